@@ -1,0 +1,62 @@
+"""Compiling kernels, and sharing work out over the cores and the memory."""
+
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+BATCH_BYTES = 200 * 2**20
+# numba checks its disk cache against the file of the compiled function alone, and would run old
+# code after a change to anything that the function calls.
+_SHARED_SOURCES = hashlib.sha256(
+    b"".join(
+        Path(__file__).with_name(f"{name}.py").read_bytes()
+        for name in ("cpu", "draws", "kernels", "lanes")
+    )
+).hexdigest()[:12]
+
+
+def compiled(function: Callable[..., Result]) -> Callable[..., Result]:
+    """Compile on first use, cache on disk, and release the GIL."""
+    function.__qualname__ += f"_{_SHARED_SOURCES}"
+    return numba.njit(cache=True, nogil=True, error_model="numpy")(function)
+
+
+def in_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """Map over `NUMBA_NUM_THREADS` threads.
+
+    Plain threads, unlike numba's own pools, are safe beside other threads and across a fork.
+    """
+    threads = min(numba.config.NUMBA_NUM_THREADS, len(items))
+    if threads <= 1:
+        return [work(item) for item in items]
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(work, items))
+
+
+def over_ranges(work: Callable[[int, int], None], total: int) -> None:
+    """Call `work(start, stop)` on enough pieces of `range(total)` to keep every core busy."""
+    step = max(1, -(-total // (4 * numba.config.NUMBA_NUM_THREADS)))
+    in_threads(lambda start: work(start, min(start + step, total)), range(0, total, step))
+
+
+def batches(total: int, bytes_each: int, most: int = 128) -> Iterator[slice]:
+    """Slices of `range(total)` that each fit in `BATCH_BYTES`."""
+    size = max(1, min(most, BATCH_BYTES // max(bytes_each, 1)))
+    return (slice(start, min(start + size, total)) for start in range(0, total, size))
+
+
+def aligned(shape: tuple[int, ...], dtype: type = np.float64) -> NDArray[Any]:
+    """Zeros that start on a cache line, so that no vector straddles two."""
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + 64, dtype=np.uint8)
+    start = -memory.ctypes.data % 64
+    return memory[start : start + size].view(dtype).reshape(shape)
