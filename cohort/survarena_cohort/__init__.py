@@ -1,0 +1,1 @@
+"""Challenge files, the tables that they name, splits, checks and prediction files."""

@@ -1,0 +1,165 @@
+"""The challenge file. docs/challenge.schema.json is generated from these models."""
+
+from datetime import date
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import AwareDatetime, Field, StringConstraints, model_validator
+
+from survarena_cohort.data_block import DataBlock, Value, Values, refuse_overlap
+from survarena_cohort.faults import listed
+from survarena_cohort.tables import Upload, load_file
+from survarena_cohort.yaml_file import MAX_BYTES, Block, read_yaml
+from survarena_scoring.protocol import MAX_HORIZON, MAX_RESAMPLES, Method, Metric, Protocol
+
+SplitName = Literal["train", "validation", "test"]
+Slug = Annotated[str, StringConstraints(pattern=r"^[a-z0-9][a-z0-9_-]{0,62}$")]
+Line = Annotated[str, StringConstraints(min_length=1, max_length=200, strip_whitespace=True)]
+DEFAULT_QUOTA = {"validation": 20, "test": 3}
+ENSEMBLE = "ensemble"
+
+
+class Shares(Block):
+    test: float = Field(gt=0, lt=1)
+    validation: float = Field(0, ge=0, lt=1)
+
+    @model_validator(mode="after")
+    def _leaves_training(self) -> Self:
+        if self.test + self.validation >= 1:
+            raise ValueError("the shares must leave some patients for training")
+        return self
+
+
+class Split(Block):
+    """By `column`, by `date`, or at `random`."""
+
+    column: Value | None = None
+    train: Values | None = None
+    validation: Values | None = None
+    test: Values | None = None
+    """With `train` and `validation`, the column's values for each split. Others are left out."""
+    date_column: Value | None = Field(None, alias="date")
+    validation_from: date | None = None
+    test_from: date | None = None
+    random: Shares | None = None
+    """The share of patients in each hidden split, stratified by event."""
+    seed: Value | None = None
+    """Kept secret. Without it the server draws one."""
+    allow_small: bool = False
+    """Accept a hidden split with too few cases, controls or events."""
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        given = self.model_fields_set - {"allow_small"}
+        forms = (
+            ({"column", "train", "test"}, "validation"),
+            ({"date_column", "test_from"}, "validation_from"),
+            ({"random"}, "seed"),
+        )
+        if not any(given - {optional} == required for required, optional in forms):
+            raise ValueError(
+                "give `column` with `train` and `test`; or `date` with `test_from`; "
+                "or `random: {test: 0.3}`"
+            )
+        refuse_overlap(self.train or [], self.validation or [], self.test or [])
+        if self.validation_from and self.test_from and self.validation_from >= self.test_from:
+            raise ValueError("`validation_from` must come before `test_from`")
+        return self
+
+    @property
+    def names(self) -> list[SplitName]:
+        third = self.validation or self.validation_from or (self.random and self.random.validation)
+        return ["train", "validation", "test"] if third else ["train", "test"]
+
+
+class Phase(Block):
+    name: Slug
+    split: Literal["validation", "test"]
+    accepts: list[Literal["predictions"]] = Field(["predictions"], min_length=1)
+    max_submissions: int | None = Field(None, ge=1, le=1000)
+    """For each team, in all. By default 20 on the validation split and 3 on the test split."""
+    closes_at: AwareDatetime | None = None
+    """A deadline, with its time zone."""
+
+    @property
+    def quota(self) -> int:
+        return self.max_submissions or DEFAULT_QUOTA[self.split]
+
+
+class Baseline(Block):
+    name: Slug
+    model: Literal["linear"]
+    features: list[str] | None = Field(None, min_length=1)
+    """By default, every feature."""
+
+
+class ChallengeFile(Block):
+    """A survarena challenge."""
+
+    slug: Slug
+    title: Line
+    description: str = Field("", max_length=20_000)
+    endpoint: Line
+    """The event, in words."""
+    origin: Line
+    """The moment from which time is counted, in words."""
+    horizon_months: float = Field(gt=0, le=MAX_HORIZON)
+    public: bool = False
+    """Whether people outside the challenge see its description and published results."""
+    data: DataBlock
+    split: Split
+    phases: list[Phase] = Field([Phase(name="final", split="test")], min_length=1, max_length=20)
+    baselines: list[Baseline] = Field(
+        [Baseline(name="baseline-linear", model="linear")], max_length=50
+    )
+    primary_metric: Metric = "auroc"
+    method: Method = "standard"
+    threshold: float = Field(0.5, gt=0, lt=1)
+    """A patient is high-risk where `binary` is at least this."""
+    replicates: int = Field(10_000, ge=1000, le=MAX_RESAMPLES)
+    permutations: int = Field(10_000, ge=0, le=MAX_RESAMPLES)
+    bootstrap_seed: int = Field(0, ge=0, lt=2**53)
+    subgroups: list[str] | None = None
+    """Category features to report results by. By default site, sex and hpv, where they exist."""
+    dependence: list[str] | None = None
+    """Number features to correlate predictions with. By default volume, where it exists."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        splits = [phase.split for phase in self.phases]
+        if splits.count("test") != 1 or splits[-1] != "test":
+            raise ValueError("phases: exactly one must use the test split, and it must be the last")
+        if "validation" in splits and "validation" not in self.split.names:
+            raise ValueError("phases: a validation phase needs a validation split under `split`")
+        deadlines = [phase.closes_at for phase in self.phases if phase.closes_at]
+        if deadlines != sorted(set(deadlines)):
+            raise ValueError("phases: each must close after the one before")
+        if len({phase.name for phase in self.phases}) < len(self.phases):
+            raise ValueError("phases: each needs a name of its own")
+        if len({ENSEMBLE, *(base.name for base in self.baselines)}) <= len(self.baselines):
+            raise ValueError(f"baselines: each needs a name of its own, other than {ENSEMBLE}")
+        named = [name for baseline in self.baselines for name in baseline.features or []]
+        named += (self.subgroups or []) + (self.dependence or [])
+        if unknown := sorted(set(named) - set(self.data.features)):
+            raise ValueError(f"{listed(unknown)} must be listed under data.features to be used")
+        return self
+
+    @property
+    def protocol(self) -> Protocol:
+        return Protocol(
+            horizon=self.horizon_months,
+            primary_metric=self.primary_metric,
+            replicates=self.replicates,
+            permutations=self.permutations,
+            seed=self.bootstrap_seed,
+            method=self.method,
+            threshold=self.threshold,
+        )
+
+
+def read_challenge_files(path: Path) -> tuple[Upload, ChallengeFile, dict[str, Upload]]:
+    """The file, what it says, and each table that it names, under the name that it uses."""
+    upload = load_file(path, MAX_BYTES)
+    challenge = read_yaml(upload, ChallengeFile)
+    tables = {name: load_file(path.parent / name) for name in challenge.data.files}
+    return upload, challenge, tables

@@ -1,0 +1,173 @@
+"""What `challenge check` reports, and what `challenge create` refuses."""
+
+import math
+from collections.abc import Iterator
+from typing import Any, TypedDict
+
+import numpy as np
+import pandas as pd
+
+from survarena_cohort.challenge_file import ChallengeFile
+from survarena_cohort.cohort import Cohort, Reading, is_number
+from survarena_cohort.faults import listed
+from survarena_cohort.leaks import Witness, identifying, level_means
+from survarena_cohort.tables import name_key
+from survarena_scoring.analyses.slices import MAX_LEVELS
+from survarena_scoring.bootstrap import bootstrap
+from survarena_scoring.entry import Entry
+from survarena_scoring.intervals import figure
+from survarena_scoring.kaplan_meier import kaplan_meier
+from survarena_scoring.protocol import FEW, Z
+from survarena_scoring.timeline import Timeline
+
+VALIDATION_EVENTS = 40
+TYPICAL_AUROC = 0.75
+
+
+class Findings(TypedDict):
+    slug: str
+    horizon_months: float
+    rows_read: int
+    left_out: list[dict[str, Any]]
+    splits: dict[str, dict[str, Any]]
+    features: list[dict[str, Any]]
+    warnings: list[str]
+    refusals: list[str]
+
+
+def _interval_width(cases: int, controls: int) -> float | None:
+    """Of a 95% interval around `TYPICAL_AUROC`, by Hanley and McNeil's formula."""
+    if not cases or not controls:
+        return None
+    a = TYPICAL_AUROC
+    terms = a * (1 - a) + (cases - 1) * (a / (2 - a) - a * a)
+    terms += (controls - 1) * (2 * a * a / (1 + a) - a * a)
+    return 2 * Z * math.sqrt(terms / (cases * controls))
+
+
+def _describe_split(part: Cohort, horizon: float) -> dict[str, Any]:
+    counts = Timeline(part.time, part.event, horizon).counts()
+    months = np.unique(part.time)
+    still_followed = kaplan_meier(part.time, ~part.event, months)[0]
+    halved = months[still_followed <= 0.5]
+    survival = kaplan_meier(part.time, part.event, np.array([horizon]))[0][0]
+    return counts | {
+        "median_follow_up": float(halved[0]) if len(halved) else None,
+        "survival_at_horizon": float(survival) if counts["controls"] or not survival else None,
+        "auroc_interval_width": _interval_width(counts["cases"], counts["controls"]),
+    }
+
+
+def _describe_features(cohort: Cohort, horizon: float) -> list[dict[str, Any]]:
+    train = cohort.part("train")
+    case = train.event & (train.time <= horizon)
+    entries = []
+    for name, values in train.features.items():
+        if is_number(values):
+            score = values.fillna(values.median() if values.count() else 0).to_numpy()
+        else:
+            score = level_means(pd.factorize(values, use_na_sentinel=False)[0], case)
+        entries.append(Entry(str(name), score, score))
+    aurocs = bootstrap(Timeline(train.time, train.event, horizon), entries, ["auroc"])[:, 0, 0]
+    return [
+        {
+            "name": name,
+            "type": "number" if is_number(values) else "category",
+            "missing": int(values.isna().sum()),
+            "training_auroc": figure(auroc),
+        }
+        for (name, values), auroc in zip(cohort.features.items(), aurocs, strict=True)
+    ]
+
+
+def _leaks(challenge: ChallengeFile, cohort: Cohort) -> Iterator[tuple[str, str]]:
+    # A column may be innocent in training and filled in later, from follow-up, in a hidden split.
+    parts = {"": cohort} | {f"in the {s} split, ": cohort.part(s) for s in challenge.split.names}
+    witnesses = {w: Witness(p.time, p.event, challenge.horizon_months) for w, p in parts.items()}
+    outcome_columns = {name_key(column) for column in challenge.data.outcome.columns}
+    for name, feature in challenge.data.features.items():
+        if name_key(feature.column) in outcome_columns:
+            yield name, "the outcome is read from this very column"
+            continue
+        found = (
+            where + how
+            for where, part in parts.items()
+            if (how := witnesses[where].betrayal(part.features[name]))
+        )
+        if how := next(found, None) or identifying(cohort.features[name]):
+            yield name, how
+
+
+def _too_small(splits: dict[str, dict[str, Any]], horizon: float) -> Iterator[str]:
+    for name, split in splits.items():
+        if name != "train" and min(split["cases"], split["controls"]) < FEW:
+            yield (
+                f"the {name} split has {split['cases']} cases and {split['controls']} controls at "
+                f"{horizon:g} months, and needs {FEW} of each; check the time `unit` and the horizon"
+            )
+        elif name == "validation" and split["events"] < VALIDATION_EVENTS:
+            yield (
+                f"the validation split has {split['events']} events; with under "
+                f"{VALIDATION_EVENTS}, its feedback is noise and gives outcomes away"
+            )
+
+
+def _oddities(cohort: Cohort) -> Iterator[str]:
+    train = cohort.split == "train"
+    for name, values in cohort.features.items():
+        if values[train].nunique(dropna=False) == 1:
+            yield f"feature {name} is the same for every training patient"
+        elif not is_number(values):
+            unseen = set(values[~train].dropna()) - set(values[train])
+            if unseen:
+                yield f"feature {name} has levels absent from training: {listed(sorted(unseen))}"
+    rows = pd.util.hash_pandas_object(
+        cohort.features.assign(time=cohort.time, event=cohort.event), index=False
+    )
+    twins = pd.Series(cohort.split).groupby(rows.to_numpy()).transform("nunique").to_numpy() > 1
+    if twins.any():
+        yield (
+            f"{twins.sum()} patients have the same features and outcome as one in another split, "
+            f"and may be the same people: {listed(cohort.ids[twins])}"
+        )
+
+
+def _misfits(challenge: ChallengeFile, features: pd.DataFrame) -> Iterator[str]:
+    for name in challenge.subgroups or []:
+        if is_number(features[name]) or features[name].nunique() >= MAX_LEVELS:
+            yield f"subgroups: {name} must be a category with under {MAX_LEVELS} levels"
+    for name in challenge.dependence or []:
+        if not is_number(features[name]):
+            yield f"dependence: {name} must be a number"
+
+
+def check(challenge: ChallengeFile, reading: Reading) -> Findings:
+    cohort, horizon = reading.cohort, challenge.horizon_months
+    splits = {name: _describe_split(cohort.part(name), horizon) for name in challenge.split.names}
+    warnings, refusals = [*reading.warnings, *_oddities(cohort)], []
+    for name, how in _leaks(challenge, cohort):
+        feature = challenge.data.features[name]
+        leak = f"feature {name} (column {feature.column}) looks like a leak: {how}"
+        if feature.intended:
+            warnings.append(f"{leak}; the file marks it as intended")
+        else:
+            refusals.append(f"{leak}. Remove it, or if known at the origin add `intended: true`")
+    for problem in _too_small(splits, horizon):
+        if challenge.split.allow_small:
+            warnings.append(f"{problem}; the file allows it")
+        else:
+            refusals.append(f"{problem}. To go ahead anyway, add `allow_small: true` under `split`")
+    if challenge.baselines and min(splits["train"]["cases"], splits["train"]["controls"]) < 2:
+        refusals.append(
+            "baselines cannot be trained without two cases and two controls in training"
+        )
+    return Findings(
+        slug=challenge.slug,
+        horizon_months=horizon,
+        rows_read=reading.rows_read,
+        left_out=[{"reason": reason, "rows": rows} for reason, rows in reading.left_out],
+        splits=splits,
+        features=_describe_features(cohort, horizon),
+        warnings=warnings,
+        refusals=[*refusals, *_misfits(challenge, cohort.features)],
+    )

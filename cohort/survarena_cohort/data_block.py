@@ -1,0 +1,190 @@
+"""The `data` block: how tables become patients with an outcome and features."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BeforeValidator,
+    Field,
+    StringConstraints,
+    WithJsonSchema,
+    field_validator,
+    model_validator,
+)
+
+from survarena_cohort.faults import listed
+from survarena_cohort.tables import level_key, name_key
+from survarena_cohort.tables.dates import DateOrder
+from survarena_cohort.tables.numbers import Decimal
+from survarena_cohort.yaml_file import Block
+
+# Months in a unit, as a fraction.
+MONTHS_PER = {"days": (12, 365.25), "weeks": (84, 365.25), "months": (1, 1), "years": (12, 1)}
+_SCALAR = {"type": ["string", "number", "boolean"]}
+
+
+def _one_or_more(value: Any) -> Any:
+    return value if isinstance(value, list) else [value]
+
+
+Value = Annotated[str, WithJsonSchema(_SCALAR)]
+Values = Annotated[list[Value], BeforeValidator(_one_or_more, list[Value] | Value)]
+FeatureName = Annotated[str, StringConstraints(pattern=r"^[^\W\d][\w.\- ]{0,119}$")]
+
+
+def refuse_overlap(*lists: list[str]) -> None:
+    seen: set[str] = set()
+    for keys in ({level_key(value) for value in values} for values in lists):
+        if seen & keys:
+            raise ValueError(f"{listed(sorted(seen & keys))} cannot mean two things")
+        seen |= keys
+
+
+class Part(Block):
+    table: str
+    """A CSV, TSV, xlsx or Parquet file, relative to this file."""
+    sheet: Value | None = None
+
+
+class Join(Part):
+    id: Value | None = None
+    """Its id column, where that differs from the main table's."""
+
+
+class Rule(Block):
+    """Keeps the rows that meet every condition given."""
+
+    column: Value
+    among: Values | None = Field(None, alias="in")
+    not_in: Values | None = None
+    min: float | None = None
+    max: float | None = None
+    present: bool | None = None
+    """True keeps the rows with a value, false those without."""
+
+    @model_validator(mode="after")
+    def _has_condition(self) -> Self:
+        if self.model_fields_set == {"column"}:
+            raise ValueError("give one of in, not_in, min, max or present")
+        return self
+
+
+class SeveralRows(Block):
+    keep: Literal["last"]
+    by: Value
+    """The column of numbers or dates that orders a patient's rows."""
+
+
+class Time(Block):
+    """Either `column` and `unit`, or the dates `start` and `end`."""
+
+    column: Value | None = None
+    unit: Literal["days", "weeks", "months", "years"] | None = None
+    start: Value | None = None
+    end: Value | None = None
+    if_event: Value | None = None
+    """Read in place of `column` or `end` for patients who had the event."""
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        if self.model_fields_set - {"if_event"} not in ({"column", "unit"}, {"start", "end"}):
+            raise ValueError(
+                "give either `column` and `unit`, or the date columns `start` and `end`"
+            )
+        return self
+
+
+class Event(Block):
+    column: Value
+    occurred: Values = Field(min_length=1)
+    censored: Values
+
+    @model_validator(mode="after")
+    def _distinct(self) -> Self:
+        refuse_overlap(self.occurred, self.censored)
+        return self
+
+
+class Outcome(Block):
+    time: Time
+    event: Event
+    blank: Literal["refuse", "drop"] = "refuse"
+    """What to do with a patient whose time or event is blank."""
+
+    @property
+    def columns(self) -> list[str]:
+        time = self.time
+        named = (time.column, time.start, time.end, time.if_event, self.event.column)
+        return [column for column in named if column is not None]
+
+
+class Feature(Block):
+    column: Value
+    type: Literal["number", "category"] | None = None
+    """Without it: a number if nearly all values are, and no levels are listed."""
+    unit: str | None = None
+    description: str | None = None
+    levels: dict[str, Values] | None = None
+    """Each released level with the table's values for it, or just a list of the values."""
+    missing: Values = []
+    """Values that mean "not known"."""
+    replace: dict[str, Value] = {}
+    intended: bool = False
+    """Release it although it looks like a leak of the outcome."""
+
+    @field_validator(
+        "levels", mode="before", json_schema_input_type=dict[str, Values] | list[Value] | None
+    )
+    @classmethod
+    def _named_levels(cls, value: Any) -> Any:
+        return {str(level): [level] for level in value} if isinstance(value, list) else value
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.levels is not None and self.type == "number":
+            raise ValueError("a number has no levels; use `replace`, or `type: category`")
+        refuse_overlap(self.missing, *(self.levels or {}).values())
+        return self
+
+
+class DataBlock(Block):
+    table: list[Part] = Field(min_length=1, max_length=100)
+    """One table, or a list of tables with the same columns, which are stacked."""
+    sheet: Value | None = None
+    join: list[Join] = Field([], max_length=100)
+    """Further tables, with one row for each patient."""
+    id: Value
+    group: Value | None = None
+    """Rows with the same value here stay within one split."""
+    several_rows: SeveralRows | None = None
+    include: list[Rule] = []
+    missing: Values = []
+    """Values that mean "not known" in any column but the id."""
+    decimal: Decimal | None = None
+    date_order: DateOrder | None = None
+    outcome: Outcome
+    features: dict[FeatureName, Feature] = Field(min_length=1, max_length=10_000)
+    """The only columns that ever reach a team."""
+
+    @field_validator("table", mode="before", json_schema_input_type=str | list[str | Part])
+    @classmethod
+    def _parts(cls, value: Any) -> Any:
+        return [{"table": part} if isinstance(part, str) else part for part in _one_or_more(value)]
+
+    @model_validator(mode="after")
+    def _names_are_free(self) -> Self:
+        names = [name_key(name) for name in self.features]
+        if len({"id", "time", "event", *names}) < len(names) + 3:
+            raise ValueError("features need distinct names other than id, time and event")
+        for name, feature in self.features.items():
+            if name_key(feature.column) == name_key(self.id):
+                raise ValueError(f"feature {name} is the id column, which is never released")
+        return self
+
+    @property
+    def files(self) -> list[str]:
+        return list(dict.fromkeys(part.table for part in (*self.table, *self.join)))
+
+    @property
+    def columns(self) -> list[str]:
+        rules = (rule.column for rule in self.include)
+        return [self.id, *self.outcome.columns, *rules, *(f.column for f in self.features.values())]

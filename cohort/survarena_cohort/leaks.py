@@ -1,0 +1,113 @@
+"""Features that give away the outcome or the follow-up time.
+
+The bars are far above what a real prognostic factor reaches, and each also demands a p-value that
+a thousand innocent features would not produce by chance.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from scipy import special, stats
+
+from survarena_cohort.cohort import is_number
+from survarena_cohort.faults import quoted
+from survarena_scoring.entry import Flags, Floats, Indices
+
+SEPARATION = 0.95  # AUROC
+GAP_SEPARATION = 0.85
+CORRELATION = 0.9
+PURITY = 0.98
+SURE_Z = 5.0
+SURE_P = 1e-8
+MOST_LEVELS = 50
+
+
+def level_means(codes: Indices, values: Floats | Flags) -> Floats:
+    """For each patient, the mean over the patients with the same level."""
+    return (np.bincount(codes, values) / np.maximum(np.bincount(codes), 1))[codes]
+
+
+def _separation(ranks: Floats, labels: Flags) -> float:
+    """AUROC in the better direction, or 0.5 where chance could explain it."""
+    ones, zeros = int(labels.sum()), int((~labels).sum())
+    if not ones or not zeros:
+        return 0.5
+    excess = abs(ranks[labels].mean() - ranks.mean()) / zeros
+    noise = ranks.std() / math.sqrt(ones * zeros * (len(ranks) - 1))
+    return 0.5 + excess if excess > SURE_Z * noise else 0.5
+
+
+def _correlation(ranks: Floats, times: Floats) -> float:
+    if len(ranks) < 20 or np.ptp(ranks) == 0 or np.ptp(times) == 0:
+        return 0
+    return abs(float(np.corrcoef(ranks, times)[0, 1]))
+
+
+class Witness:
+    """One set of patients' outcomes, to hold features against."""
+
+    def __init__(self, time: Floats, event: Flags, horizon: float) -> None:
+        self.event, self.time_ranks = event, stats.rankdata(time)
+        case = event & (time <= horizon)
+        everyone = np.ones(len(time), dtype=bool)
+        self.labels = {
+            "who had the event": (everyone, event),
+            "who had the event by the horizon": (case | (time >= horizon), case),
+        }
+        self.strata = {"": everyone, " of those with the event": event, " of the censored": ~event}
+
+    def betrayal(self, values: pd.Series) -> str | None:
+        """How the feature betrays the outcome, if it does."""
+        return next(self._findings(values), None)
+
+    def _findings(self, values: pd.Series) -> Iterator[str]:
+        gaps = values.isna().to_numpy()
+        if gaps.any():
+            yield from self._by_level("gaps", gaps * 1, ["a value", "a gap"], GAP_SEPARATION)
+        if not is_number(values) or values.nunique() <= 10:
+            codes, levels = pd.factorize(values, use_na_sentinel=False)
+            names = ["a gap" if pd.isna(level) else quoted(level) for level in levels]
+            yield from self._by_level("values", codes, names, SEPARATION)
+        if is_number(values):
+            numbers = values.to_numpy()
+            ranks = np.zeros(len(values))
+            ranks[~gaps] = stats.rankdata(numbers[~gaps])
+            for what, (known, label) in self.labels.items():
+                rows = known & ~gaps
+                among = ranks[rows] if known.all() else stats.rankdata(numbers[rows])
+                if (auroc := _separation(among, label[rows])) >= SEPARATION:
+                    yield f"its values tell {what} (AUROC {auroc:.2f})"
+            for whose, rows in self.strata.items():
+                rho = _correlation(ranks[rows & ~gaps], self.time_ranks[rows & ~gaps])
+                if rho >= CORRELATION:
+                    yield f"its values follow the follow-up time{whose} (correlation {rho:.2f})"
+
+    def _by_level(self, kind: str, codes: Indices, names: list[str], bar: float) -> Iterator[str]:
+        # Level means fit anything when levels are nearly as many as patients.
+        few_levels = len(names) * 10 <= len(codes)
+        for what, (known, label) in self.labels.items():
+            rates = level_means(codes[known], label[known])
+            if few_levels and (auroc := _separation(stats.rankdata(rates), label[known])) >= bar:
+                yield f"its {kind} tell {what} (AUROC {auroc:.2f})"
+        sizes, events = np.bincount(codes), np.bincount(codes, self.event).astype(int)
+        by_chance = special.bdtrc(events - 1, sizes, self.event.mean())
+        for level in np.flatnonzero((events >= PURITY * sizes) & (by_chance < SURE_P)):
+            yield f"{events[level]} of the {sizes[level]} patients with {names[level]} had the event"
+        for whose, rows in self.strata.items():
+            times = self.time_ranks[rows]
+            if len(names) * 10 <= len(times):
+                rho = _correlation(level_means(codes[rows], times), times)
+                if rho >= CORRELATION:
+                    yield f"its {kind} follow the follow-up time{whose} (correlation {rho:.2f})"
+
+
+def identifying(values: pd.Series) -> str | None:
+    """Dates, free text and record numbers hide outcomes in ways that no level's mean shows."""
+    if is_number(values):
+        return None
+    levels = values.nunique()
+    if levels > MOST_LEVELS and levels > 0.2 * values.count():
+        return f"it has {levels:,} different values, as dates, ids and free text do"
+    return None
