@@ -1,0 +1,1 @@
+"""Alembic migrations. `survarena serve` applies them; CONTRIBUTING.md says how to add one."""

@@ -75,15 +75,30 @@ class Split(Block):
 class Phase(Block):
     name: Slug
     split: Literal["validation", "test"]
-    accepts: list[Literal["predictions"]] = Field(["predictions"], min_length=1)
+    accepts: list[Literal["predictions", "container"]] = Field(["predictions"], min_length=1)
     max_submissions: int | None = Field(None, ge=1, le=1000)
     """For each team, in all. By default 20 on the validation split and 3 on the test split."""
     closes_at: AwareDatetime | None = None
     """A deadline, with its time zone."""
+    grace_minutes: float = Field(15, ge=0, le=1440)
+    """How long after the deadline an upload that began before it may take to finish."""
 
     @property
     def quota(self) -> int:
         return self.max_submissions or DEFAULT_QUOTA[self.split]
+
+
+class Containers(Block):
+    """What one run of a team's container may use."""
+
+    minutes: float = Field(60, gt=0, le=10_080)
+    memory_gb: float = Field(8, ge=0.03, le=4096)
+    cpus: float = Field(2, ge=0.1, le=512)
+    processes: int = Field(512, ge=8, le=65_536)
+    """Threads count too."""
+    output_mb: float = Field(256, ge=0.1, le=1024)
+    log_mb: float = Field(16, ge=0.1, le=1024)
+    gpu: bool = False
 
 
 class Baseline(Block):
@@ -112,6 +127,7 @@ class ChallengeFile(Block):
     baselines: list[Baseline] = Field(
         [Baseline(name="baseline-linear", model="linear")], max_length=50
     )
+    containers: Containers = Containers()
     primary_metric: Metric = "auroc"
     method: Method = "standard"
     threshold: float = Field(0.5, gt=0, lt=1)

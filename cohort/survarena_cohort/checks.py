@@ -103,7 +103,7 @@ def _too_small(splits: dict[str, dict[str, Any]], horizon: float) -> Iterator[st
         if name != "train" and min(split["cases"], split["controls"]) < FEW:
             yield (
                 f"the {name} split has {split['cases']} cases and {split['controls']} controls at "
-                f"{horizon:g} months, and needs {FEW} of each; check the time `unit` and the horizon"
+                f"{horizon:g} months, and needs {FEW} of each; check the time `unit` and horizon"
             )
         elif name == "validation" and split["events"] < VALIDATION_EVENTS:
             yield (
@@ -143,7 +143,9 @@ def _misfits(challenge: ChallengeFile, features: pd.DataFrame) -> Iterator[str]:
 
 def check(challenge: ChallengeFile, reading: Reading) -> Findings:
     cohort, horizon = reading.cohort, challenge.horizon_months
-    splits = {name: _describe_split(cohort.part(name), horizon) for name in challenge.split.names}
+    splits = {
+        str(name): _describe_split(cohort.part(name), horizon) for name in challenge.split.names
+    }
     warnings, refusals = [*reading.warnings, *_oddities(cohort)], []
     for name, how in _leaks(challenge, cohort):
         feature = challenge.data.features[name]

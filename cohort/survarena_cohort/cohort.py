@@ -33,8 +33,8 @@ class Cohort(Outcomes):
 
     def take(self, rows: Indices | Flags) -> Self:
         features = self.features.iloc[rows].reset_index(drop=True)
-        ids, time, event, split = (a[rows] for a in (self.ids, self.time, self.event, self.split))
-        return type(self)(ids, time, event, split, features)
+        outcomes = self.ids[rows], self.time[rows], self.event[rows]
+        return type(self)(*outcomes, self.split[rows], features)
 
     def part(self, split: str) -> Self:
         return self.take(self.split == split)

@@ -15,7 +15,7 @@ class Fault:
     column: str | None = None
 
     def __str__(self) -> str:
-        row = self.row and f"row {self.row}"
+        row = f"row {self.row}" if self.row else None
         place = ", ".join(filter(None, [self.file, row, self.column and f"column {self.column}"]))
         return f"{place}: {self.message}" if place else self.message
 

@@ -57,3 +57,8 @@ def read_feature(
         mend = "list such values under `missing` or `replace`, or set `type: category`"
         faults += [*unread, Fault(mend, unread[0].file, column=unread[0].column)]
     return values
+
+
+def subgroup_labels(levels: NDArray[np.object_]) -> NDArray[np.str_]:
+    """Patients whose level is not known form a subgroup too."""
+    return np.array(["(missing)" if level is None else level for level in levels], dtype=str)

@@ -94,7 +94,7 @@ class Witness:
         sizes, events = np.bincount(codes), np.bincount(codes, self.event).astype(int)
         by_chance = special.bdtrc(events - 1, sizes, self.event.mean())
         for level in np.flatnonzero((events >= PURITY * sizes) & (by_chance < SURE_P)):
-            yield f"{events[level]} of the {sizes[level]} patients with {names[level]} had the event"
+            yield f"{events[level]} of the {sizes[level]} with {names[level]} had the event"
         for whose, rows in self.strata.items():
             times = self.time_ranks[rows]
             if len(names) * 10 <= len(times):

@@ -1,5 +1,6 @@
 """Prediction files. Nothing here sees an outcome, so no message can depend on one."""
 
+import io
 import math
 import re
 from collections.abc import Sequence
@@ -137,6 +138,19 @@ def read_predictions(
         notices.append(f"These columns are not used: {listed(unused)}.")
     entry = Entry(name, binary, binary if risk is None else risk, curves, baseline, tuple(notices))
     return entry.take(rows)
+
+
+def packed(entry: Entry) -> bytes:
+    """The arrays as they were read, so that a later change to the reader cannot move a score."""
+    curves = () if entry.curves is None else (entry.curves,)
+    np.save(buffer := io.BytesIO(), np.column_stack([entry.binary, entry.risk, *curves]))
+    return buffer.getvalue()
+
+
+def unpacked(content: bytes, name: str, baseline: bool = False) -> Entry:
+    array = np.load(io.BytesIO(content), allow_pickle=False)
+    curves = array[:, 2:] if array.shape[1] > 2 else None
+    return Entry(name, array[:, 0], array[:, 1], curves, baseline)
 
 
 def _ranks(scores: Floats) -> Floats:

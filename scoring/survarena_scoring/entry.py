@@ -1,5 +1,6 @@
 """One model's predictions for a cohort."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -31,6 +32,9 @@ class Entry:
     curves: Floats | None = None
     baseline: bool = False
     notices: tuple[str, ...] = ()
+
+    def noting(self, notices: Sequence[str]) -> Self:
+        return replace(self, notices=tuple(dict.fromkeys([*self.notices, *notices])))
 
     def take(self, rows: Indices) -> Self:
         curves = None if self.curves is None else self.curves[rows]

@@ -44,7 +44,8 @@ def spread(replicates: Floats) -> Spread:
     missing = np.isnan(ordered)
     dropped = np.count_nonzero(missing, axis=-1)
     if not total:
-        return Spread(*np.full((3, *np.shape(dropped)), np.nan), dropped)
+        nothing = np.full(np.shape(dropped), np.nan)
+        return Spread(nothing, nothing, nothing, dropped)
     kept = np.maximum(total - dropped, 2)[..., None]
     places = (kept - 1) * np.array([ALPHA / 2, 1 - ALPHA / 2])
     below = places.astype(np.intp)
@@ -67,7 +68,8 @@ def estimates(values: Floats, undefined: str) -> list[Estimate]:
         if result["value"] is None:
             result["reason"] = undefined
         else:
-            result.update(low=figure(low), high=figure(high), se=figure(se), dropped=int(dropped))
+            result["low"], result["high"] = figure(low), figure(high)
+            result["se"], result["dropped"] = figure(se), int(dropped)
             if dropped > MOST_DROPPED * total:
                 result["reason"] = f"no interval: undefined in {dropped:,} of {total:,} replicates"
         results.append(result)

@@ -27,7 +27,10 @@ _SHARED_SOURCES = hashlib.sha256(
 def compiled(function: Callable[..., Result]) -> Callable[..., Result]:
     """Compile on first use, cache on disk, and release the GIL."""
     function.__qualname__ += f"_{_SHARED_SOURCES}"
-    return numba.njit(cache=True, nogil=True, error_model="numpy")(function)
+    kernel: Callable[..., Result] = numba.njit(cache=True, nogil=True, error_model="numpy")(
+        function
+    )
+    return kernel
 
 
 def in_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:

@@ -1,0 +1,1 @@
+"""Celery workers: the jobs, the loop that leases them, and the processes that run it."""

@@ -43,8 +43,8 @@ class Cox:
     def __call__(self, score: Floats) -> tuple[float, Floats]:
         log_at_risk, top = self._log_at_risk(score), score.max()
         hazard = np.cumsum(self.deaths * np.exp(top - log_at_risk))
-        value = self.deaths @ log_at_risk - score[self.event].sum()
-        return float(value), np.exp(score - top) * hazard[self.step] - self.event
+        value: float = self.deaths @ log_at_risk - score[self.event].sum()
+        return float(value), np.asarray(np.exp(score - top) * hazard[self.step] - self.event)
 
     def baseline_hazard(self, score: Floats, months: Sequence[float]) -> Floats:
         """The cumulative hazard at `months` of a patient whose score is 0."""

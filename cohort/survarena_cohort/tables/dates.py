@@ -21,7 +21,7 @@ def _day(text: str, day_first: bool) -> float:
     text = re.sub(r"(?<=[A-Za-z]{3}\d{4}):", " ", text)  # SAS joins the time on with a colon
     try:
         days = {
-            parser.parse(text, default, dayfirst=day_first, ignoretz=True).toordinal()
+            parser.parse(text, default=default, dayfirst=day_first, ignoretz=True).toordinal()
             for default in _DEFAULTS
         }
     except (ValueError, OverflowError):
@@ -30,7 +30,7 @@ def _day(text: str, day_first: bool) -> float:
 
 
 def read_dates(texts: list[str], order: DateOrder | None) -> tuple[list[float], list[bool]]:
-    """Day numbers, NaN for what is no date; and which are NaN because, like 3/4/05, they are two."""
+    """Day numbers, NaN for what is no date; and which are NaN for being two, like 3/4/05."""
     matches = [_NUMERIC.match(text) for text in texts]
     parts = [(int(match[1]), int(match[2])) if match else None for match in matches]
     shown = {first > 12 for first, second in filter(None, parts) if (first > 12) != (second > 12)}

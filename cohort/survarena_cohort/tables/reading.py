@@ -73,7 +73,7 @@ def read_table(
     expected: Collection[str],
     sheet: str | None = None,
     label: str = "data frame",
-    limits: Limits = Limits(),  # noqa: B008 - frozen
+    limits: Limits = Limits(),
 ) -> Table:
     """Read a table whose header has some of the `expected` column names.
 
@@ -110,8 +110,7 @@ def _from_frame(frame: pd.DataFrame, label: str) -> Table:
         if isinstance(series.dtype, np.dtype) and series.dtype.kind in "fiub":
             cells.append(pa.array(series.to_numpy(), from_pandas=True))
         else:
-            text = pa.array(series.astype("string[python]").to_numpy(na_value=None), pa.string())
-            cells.append(text)
+            cells.append(pa.array(series.astype("string[python]"), pa.string()))
     return Table(label, list(map(str, frame.columns)), cells, np.arange(len(frame)) + 1, ".")
 
 

@@ -10,5 +10,7 @@ def _inert(value: object) -> object:
 
 
 def csv_bytes(frame: pd.DataFrame) -> bytes:
-    texts = {name: frame[name].map(_inert) for name in frame.select_dtypes(["object", "string"])}
+    texts = {
+        str(name): frame[name].map(_inert) for name in frame.select_dtypes(["object", "string"])
+    }
     return frame.assign(**texts).to_csv(index=False, lineterminator="\n").encode()

@@ -1,0 +1,1 @@
+"""Challenges: creation, phases, and the files that teams download."""

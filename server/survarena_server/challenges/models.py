@@ -1,0 +1,86 @@
+from datetime import datetime, timedelta
+
+from sqlalchemy import UniqueConstraint
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from survarena_scoring.protocol import Protocol
+from survarena_server.columns import Base, ChallengeId, Created, Json, UserId
+
+
+class Challenge(Base):
+    __tablename__ = "challenges"
+
+    slug: Mapped[str] = mapped_column(unique=True)
+    title: Mapped[str]
+    description: Mapped[str]
+    endpoint: Mapped[str]
+    origin: Mapped[str]
+    public: Mapped[bool]
+    scoring: Mapped[Json]
+    containers: Mapped[Json]
+    subgroups: Mapped[list[str]]
+    dependence: Mapped[list[str]]
+    # From a file's name to its content hash; see `release`.
+    files: Mapped[Json]
+    table_digests: Mapped[list[str]]
+    # The key of the pseudonyms, and the seed of a random split that names none.
+    secret: Mapped[str]
+    created_at: Mapped[Created]
+    published_at: Mapped[datetime | None]
+
+    phases: Mapped[list["Phase"]] = relationship(back_populates="challenge", order_by="Phase.id")
+    baselines: Mapped[list["Baseline"]] = relationship(order_by="Baseline.id")
+
+    @property
+    def protocol(self) -> Protocol:
+        fields: Json = self.scoring | {"metrics": tuple(self.scoring["metrics"])}
+        return Protocol(**fields)
+
+    @property
+    def open_phase(self) -> "Phase | None":
+        """Each phase opens when the one before it closes."""
+        return next((phase for phase in self.phases if phase.closed_at is None), None)
+
+    @property
+    def test_phase(self) -> "Phase":
+        return self.phases[-1]
+
+
+class Phase(Base):
+    __tablename__ = "phases"
+    __table_args__ = (UniqueConstraint("challenge_id", "name"),)
+
+    challenge_id: Mapped[ChallengeId]
+    name: Mapped[str]
+    split: Mapped[str]
+    accepts: Mapped[list[str]]
+    max_submissions: Mapped[int]
+    closes_at: Mapped[datetime | None]
+    grace_minutes: Mapped[float]
+    closed_at: Mapped[datetime | None]
+    # Rises whenever the set of scored entries changes, which outdates the leaderboard.
+    revision: Mapped[int] = mapped_column(default=0)
+
+    challenge: Mapped[Challenge] = relationship(back_populates="phases")
+
+    @property
+    def grace_ends(self) -> datetime | None:
+        return self.closes_at and self.closes_at + timedelta(minutes=self.grace_minutes)
+
+
+class Organizer(Base):
+    __tablename__ = "organizers"
+    __table_args__ = (UniqueConstraint("challenge_id", "user_id"),)
+
+    challenge_id: Mapped[ChallengeId]
+    user_id: Mapped[UserId]
+
+
+class Baseline(Base):
+    __tablename__ = "baselines"
+
+    challenge_id: Mapped[ChallengeId]
+    name: Mapped[str]
+    settings: Mapped[Json]
+    model_digest: Mapped[str | None]
+    warnings: Mapped[list[str]] = mapped_column(default=list)

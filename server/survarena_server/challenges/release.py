@@ -1,0 +1,91 @@
+"""The files made when a challenge is created. They freeze its splits and pseudonyms."""
+
+import base64
+import hmac
+import json
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+import pandas as pd
+
+from survarena_cohort.challenge_file import ChallengeFile
+from survarena_cohort.cohort import Cohort, is_number
+from survarena_cohort.tables import csv_bytes
+from survarena_cohort.tables.column import Texts
+from survarena_server.storage import Storage
+
+# For workers and the server itself; `blinding` lists what people may download.
+COHORT = "cohort.parquet"
+SOURCE_PATIENTS = "source-patients.parquet"
+TRIAL = "trial_features.csv"
+TRIAL_PATIENTS = 50
+
+
+def ids_file(split: str) -> str:
+    return f"{split}-ids.json"
+
+
+def sample_file(split: str) -> str:
+    return f"{split}_sample_submission.csv"
+
+
+def pseudonym(secret: str, source_id: str) -> str:
+    """Starts with a letter, so that no spreadsheet takes it for a number or a date."""
+    digest = hmac.digest(secret.encode(), b"pseudonym:" + source_id.encode(), "sha256")
+    return "P" + base64.b32encode(digest).decode()[:12]
+
+
+def _dictionary(challenge: ChallengeFile, train: Cohort) -> pd.DataFrame:
+    """Levels come from the challenge file or from training, never from hidden patients."""
+    described: list[tuple[str | None, ...]] = [
+        ("id", "text", None, "A pseudonym", None),
+        ("time", "number", "months", f"From {challenge.origin} to the event or censoring", None),
+        ("event", "number", None, f"1 for {challenge.endpoint}, 0 if censored", None),
+    ]
+    for name, feature in challenge.data.features.items():
+        values = train.features[name]
+        levels = None if is_number(values) else list(feature.levels or sorted(set(values.dropna())))
+        kind = "number" if levels is None else "category"
+        listing = None if levels is None else json.dumps(levels, ensure_ascii=False)
+        described.append((name, kind, feature.unit, feature.description, listing))
+    return pd.DataFrame(described, columns=["column", "type", "unit", "description", "levels"])
+
+
+def make_files(challenge: ChallengeFile, source: Cohort, secret: str) -> dict[str, bytes]:
+    """Rows go in the order of their pseudonyms, which is a shuffle under the secret key."""
+    pseudonyms = np.array([pseudonym(secret, name) for name in source.ids], dtype=object)
+    cohort = replace(source, ids=pseudonyms).take(np.argsort(pseudonyms))
+    assert len(set(pseudonyms)) == len(pseudonyms)
+    mapping = pd.DataFrame({"id": pseudonyms, "source_id": source.ids, "split": source.split})
+    files = {
+        COHORT: cohort.to_bytes(),
+        SOURCE_PATIENTS: replace(source, features=mapping[["id"]]).to_bytes(),
+        "mapping.csv": csv_bytes(mapping),
+    }
+    train = cohort.part("train")
+    for split in challenge.split.names:
+        part = cohort.part(split)
+        outcomes = pd.DataFrame({"id": part.ids, "time": part.time, "event": part.event * 1})
+        features = pd.concat([outcomes[["id"]], part.features], axis=1)
+        if split == "train":
+            files["train.csv"] = csv_bytes(pd.concat([outcomes, part.features], axis=1))
+            files["dictionary.csv"] = csv_bytes(_dictionary(challenge, train))
+            files[TRIAL] = csv_bytes(features.head(TRIAL_PATIENTS))
+            files[ids_file("trial")] = json.dumps(list(part.ids[:TRIAL_PATIENTS])).encode()
+        else:
+            files[f"{split}.csv"] = csv_bytes(features)
+            files[f"{split}_outcomes.csv"] = csv_bytes(outcomes)
+            files[sample_file(split)] = csv_bytes(outcomes[["id"]].assign(binary=0.5, risk=0.0))
+            files[ids_file(split)] = json.dumps(list(part.ids)).encode()
+    return files
+
+
+@lru_cache(maxsize=16)
+def read_ids(storage: Storage, digest: str) -> Texts:
+    return np.array(json.loads(storage.get(digest)), dtype=object)
+
+
+@lru_cache(maxsize=4)
+def read_split(storage: Storage, digest: str, split: str) -> Cohort:
+    return Cohort.from_bytes(storage.get(digest)).part(split)

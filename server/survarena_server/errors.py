@@ -1,0 +1,33 @@
+"""Refusals that the person asking can act on. `app` turns each into a response."""
+
+
+class Refusal(Exception):
+    status = 400
+
+
+class NotSignedIn(Refusal):
+    status = 401
+
+
+class Forbidden(Refusal):
+    status = 403
+
+
+class NotFound(Refusal):
+    status = 404
+
+
+class Conflict(Refusal):
+    status = 409
+
+
+class TooLarge(Refusal):
+    status = 413
+
+
+class Unavailable(Refusal):
+    status = 503
+
+
+def missing_extra(what: str) -> Unavailable:
+    return Unavailable(f"{what} needs an extra: run `pip install '.[cluster]'` in a clone")

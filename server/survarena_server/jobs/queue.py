@@ -1,0 +1,55 @@
+"""Putting jobs in line, in the transaction that gives rise to them."""
+
+from sqlalchemy import func, select, update
+from sqlalchemy.orm import Session
+
+from survarena_server.challenges.models import Baseline, Phase
+from survarena_server.jobs.models import UNFINISHED, Job, Kind, Queue, State
+from survarena_server.submissions.models import Submission
+
+
+def queues_to_wake(session: Session) -> set[str]:
+    queues: set[str] = session.info.setdefault("wake", set())
+    return queues
+
+
+def _add(session: Session, job: Job) -> None:
+    """A team's next job goes one turn after its last, so a team with many cannot hog the queue."""
+    waiting = select(func.min(Job.turn)).where(Job.state.in_(UNFINISHED), Job.queue == job.queue)
+    current = session.scalar(waiting) or 0
+    own = waiting.with_only_columns(func.max(Job.turn) + 1).where(Job.team_id == job.team_id)
+    job.turn = max(current, session.scalar(own) or 0)
+    session.add(job)
+    queues_to_wake(session).add(job.queue)
+
+
+def queue_for(session: Session, submission: Submission, kind: Kind) -> None:
+    session.flush()
+    phase = submission.phase
+    containers = Queue.GPU_CONTAINERS if phase.challenge.containers["gpu"] else Queue.CONTAINERS
+    queue = {Kind.RUN: containers, Kind.SCORE: Queue.SCORING, Kind.ANALYSE: Queue.MODELS}[kind]
+    job = Job(kind=kind, queue=queue, challenge_id=phase.challenge_id, phase_id=phase.id)
+    job.submission_id, job.team_id = submission.id, submission.team_id
+    _add(session, job)
+
+
+def queue_training(session: Session, baseline: Baseline) -> None:
+    job = Job(kind=Kind.TRAIN, queue=Queue.MODELS, baseline_id=baseline.id)
+    job.challenge_id = baseline.challenge_id
+    _add(session, job)
+
+
+def queue_ranking(session: Session, phase: Phase) -> None:
+    """Outdate the phase's leaderboard. One waiting job serves any number of changes."""
+    phase.revision += 1
+    waiting = select(Job.id).filter_by(state=State.QUEUED, kind=Kind.RANK, phase_id=phase.id)
+    if session.scalar(waiting) is None:
+        job = Job(kind=Kind.RANK, queue=Queue.SCORING, challenge_id=phase.challenge_id)
+        job.phase_id = phase.id
+        _add(session, job)
+
+
+def cancel_jobs(session: Session, submission: Submission) -> None:
+    """A worker on one of them finds its lease gone, stops, and writes nothing."""
+    own = update(Job).where(Job.submission_id == submission.id, Job.state != State.DONE)
+    session.execute(own.values(state=State.CANCELLED, lease=None))

@@ -1,0 +1,1 @@
+"""Submissions, from upload to withdrawal."""

@@ -1,0 +1,1 @@
+"""Resumable uploads of container images."""

@@ -1,0 +1,3 @@
+from survarena.cli import main
+
+main()

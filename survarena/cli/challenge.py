@@ -1,0 +1,175 @@
+"""`challenge`: an organizer's commands."""
+
+import time
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from survarena.cli.output import AsJson, Slug, Yes, client, confirm, show, tell
+
+app = typer.Typer(help="Check, create, close and publish challenges.")
+File = Annotated[Path, typer.Argument(metavar="FILE.yaml")]
+Json = dict[str, Any]
+# A job that no worker takes is named after this long, and `close` gives up on it after the second.
+NAME_AFTER, GIVE_UP_AFTER = 2, 30
+
+
+@app.command()
+def check(file: File, as_json: AsJson = False) -> None:
+    """Offline: what was read, what was left out, and what looks like a leak."""
+    from survarena.checking import check_file, findings_text
+    from survarena_cohort.faults import InputError
+
+    findings = check_file(file)
+    show(as_json, findings, lambda: findings_text(findings))
+    if findings["refusals"]:
+        raise InputError(*findings["refusals"])
+
+
+@app.command()
+def create(file: File, as_json: AsJson = False) -> None:
+    """Upload the data, open the first phase and queue the baselines."""
+    from survarena.checking import check_file
+    from survarena_cohort.faults import InputError
+
+    server = client()
+    server.whoami()
+    findings = check_file(file)  # here first, so that data which is refused never leaves
+    if findings["refusals"]:
+        raise InputError(*findings["refusals"])
+    created = server.create_challenge(file)
+    for warning in findings["warnings"]:
+        tell(f"WARNING: {warning}")
+    sizes = ", ".join(f"{name} {s['patients']:,}" for name, s in created["check"]["splits"].items())
+    text = (
+        f"Created {created['slug']} (patients: {sizes}). Phase {created['phases'][0]['name']} is "
+        f"open.\n{server.url}/challenges/{created['slug']}"
+    )
+    show(as_json, created, text)
+
+
+@app.command("list")
+def list_challenges(as_json: AsJson = False) -> None:
+    """The challenges that you may see."""
+    from survarena.printing import table_text
+
+    found = client().challenges()
+    rows = [
+        (
+            c["slug"],
+            c["title"],
+            c["role"],
+            ", ".join(f"{p['name']} {p['state']}" for p in c["phases"]),
+        )
+        for c in found
+    ]
+    show(as_json, {"challenges": found}, table_text(["Slug", "Title", "You are", "Phases"], rows))
+
+
+def _job_text(job: Json) -> str:
+    why = job["waiting"] or job["error"]
+    return f"{job['kind']} {job['subject']} is {job['state']}" + (f": {why}" if why else "")
+
+
+@app.command()
+def close(
+    slug: Slug,
+    yes: Yes = False,
+    timeout: Annotated[float | None, typer.Option(help="Seconds to wait at most.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Close the open phase for good, and wait for its jobs."""
+    from survarena.client import ServerError
+
+    server = client()
+    if phase := server.open_phase(slug):
+        confirm(yes, f"Close phase {phase['name']} of {slug}? It can never be reopened.")
+    closed = server.close_phase(slug, phase["name"] if phase else None)
+    start, named = time.monotonic(), set[str]()
+
+    def report(jobs: list[Json]) -> None:
+        waited = time.monotonic() - start
+        for text in map(_job_text, jobs[:20] if waited > NAME_AFTER else []):
+            if text not in named:
+                named.add(text)
+                tell(f"Waiting: {text}")
+        if waited > GIVE_UP_AFTER and all(job["waiting"] for job in jobs):
+            raise ServerError("the phase is closed, but its jobs need a worker; start one")
+
+    if failed := server.wait_for_jobs(slug, timeout, report):
+        mend = "use `survarena submission rerun` or `cancel`, or `survarena challenge retry`"
+        raise ServerError("\n".join(["the phase is closed, but", *map(_job_text, failed), mend]))
+    following = next((p["name"] for p in closed["phases"] if p["state"] == "open"), None)
+    advice = f"See `survarena leaderboard {slug}`, then `survarena challenge publish {slug}`."
+    show(
+        as_json,
+        closed,
+        f"Closed and scored. {f'Phase {following} is open.' if following else advice}",
+    )
+
+
+@app.command()
+def publish(slug: Slug, yes: Yes = False, as_json: AsJson = False) -> None:
+    """Show the test results to teams, for good."""
+    server = client()
+    confirm(yes, f"Publish the test results of {slug}? They become final.")
+    show(as_json, server.publish(slug), f"Published at {server.url}/challenges/{slug}")
+
+
+@app.command()
+def extend(
+    slug: Slug,
+    until: Annotated[str, typer.Argument(help="With its time zone, as in 2030-06-30T23:59+02:00.")],
+    phase: Annotated[str | None, typer.Option(help="By default the open one.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Move a phase's deadline later."""
+    server = client()
+    name = phase or (server.open_phase(slug) or server.challenge(slug)["phases"][-1])["name"]
+    show(as_json, server.extend_phase(slug, name, until), f"Phase {name} now closes at {until}.")
+
+
+@app.command()
+def jobs(slug: Slug, as_json: AsJson = False) -> None:
+    """The unfinished and failed jobs, and the live workers."""
+    found = client().jobs(slug)
+    lines = [*map(_job_text, found["jobs"])] or ["No job is unfinished."]
+    for worker in found["workers"]:
+        serves = ", ".join(worker["queues"]) or "nothing"
+        lines.append(f"Worker {worker['name']} serves {serves}. {worker['problem'] or ''}".strip())
+    show(as_json, found, "\n".join(lines))
+
+
+@app.command()
+def retry(slug: Slug, as_json: AsJson = False) -> None:
+    """Start again the training, ranking and analyses that the platform gave up on."""
+    found = client().retry_jobs(slug)
+    show(as_json, found, f"Queued {found['retried']} jobs again.")
+
+
+@app.command()
+def add_organizer(slug: Slug, email: str, as_json: AsJson = False) -> None:
+    """Let another user organize the challenge, and so see its hidden outcomes."""
+    show(as_json, client().add_organizer(slug, email), f"{email} now organizes {slug}.")
+
+
+@app.command()
+def audit(slug: Slug, as_json: AsJson = False) -> None:
+    """What the organizers have changed and seen."""
+    from survarena.printing import table_text
+
+    events = client().audit(slug)
+    rows = [(event["at"][:19], event["user"], event["action"]) for event in events]
+    show(as_json, {"events": events}, table_text(["When (UTC)", "Who", "What"], rows))
+
+
+@app.command()
+def schema() -> None:
+    """Print the JSON Schema of a challenge file."""
+    import json
+
+    from survarena_cohort.challenge_file import ChallengeFile
+
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    print(json.dumps(dialect | ChallengeFile.model_json_schema(), indent=2))

@@ -1,0 +1,133 @@
+"""`login`, `download`, `submit` and `leaderboard`."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from survarena.cli.output import AsJson, Report, Slug, client, show, tell
+from survarena.cli.submission import submission_text
+
+if TYPE_CHECKING:
+    from survarena.client import Progress
+
+app = typer.Typer()
+
+
+@app.command()
+def login(url: str, as_json: AsJson = False) -> None:
+    """Store a server's address and your token, which is asked for."""
+    from survarena import credentials
+    from survarena.client import Client
+
+    token = os.environ.get("SURVARENA_TOKEN") or typer.prompt("Token", hide_input=True, err=True)
+    server = Client(url, token)
+    user = server.whoami()
+    path = credentials.store(server.url, token.strip())
+    show(as_json, user, f"Signed in as {user['email']}. The token is kept in {path}.")
+
+
+@app.command()
+def download(
+    slug: Slug,
+    to: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write to.")],
+    hidden: Annotated[
+        bool, typer.Option("--hidden", help="For organizers: hidden outcomes and source ids too.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Fetch the training data, the features to predict from, a sample file and the dictionary."""
+    paths = [str(path) for path in client().download(slug, to, hidden)]
+    show(as_json, {"files": paths}, "\n".join(paths))
+
+
+@contextmanager
+def _progress_bar() -> Iterator["Progress"]:
+    from rich import console, progress
+
+    columns = (
+        progress.TextColumn("{task.description}"),
+        progress.BarColumn(),
+        progress.DownloadColumn(),
+        progress.TransferSpeedColumn(),
+        progress.TimeRemainingColumn(),
+    )
+    bar, stages = progress.Progress(*columns, console=console.Console(stderr=True)), {}
+
+    def advance(stage: str, done: int, total: int) -> None:
+        if stage not in stages:
+            bar.start()
+            stages[stage] = bar.add_task(stage, total=total, completed=done)
+        bar.update(stages[stage], completed=done)
+
+    try:
+        yield advance
+    finally:
+        if stages:
+            bar.stop()
+
+
+@app.command()
+def submit(
+    slug: Slug,
+    file: Annotated[Path, typer.Argument(help="A prediction file or an image archive.")],
+    name: Annotated[str | None, typer.Option(help="The entry's name; else the file's.")] = None,
+    wait: Annotated[bool, typer.Option("--wait", help="Until it is scored or has failed.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only check it, for free.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Send predictions or a container. Run it again to resume an upload that was cut."""
+    server, told = client(), set[str]()
+    name = name or file.name.removesuffix(".gz").rsplit(".", 1)[0]
+    with _progress_bar() as progress:
+        receipt = server.submit(slug, file, name, dry_run=dry_run, progress=progress)
+    if dry_run:
+        lines = [f"{file} is a valid file. Submissions left: {receipt['places_left']}."]
+        return show(
+            as_json, receipt, "\n".join(lines + [f"Notice: {n}" for n in receipt["notices"]])
+        )
+
+    def report(found: dict[str, Any]) -> None:
+        if found["waiting"] and found["waiting"] not in told:
+            told.add(found["waiting"])
+            tell(f"Waiting: {found['waiting']}.")
+
+    if wait:
+        receipt |= server.wait(receipt["id"], tell=report)
+    show(as_json, receipt, submission_text(receipt))
+    if receipt["status"] in ("failed", "cancelled"):
+        raise typer.Exit(1)
+    return None
+
+
+@app.command()
+def leaderboard(
+    slug: Slug,
+    phase: Annotated[
+        str | None, typer.Option(help="By default the latest that you may see.")
+    ] = None,
+    analyses: Annotated[
+        bool, typer.Option("--analyses", help="For organizers: calibration and the rest.")
+    ] = False,
+    report: Report = None,
+    as_json: AsJson = False,
+) -> None:
+    """A challenge's results, as far as you may see them."""
+    from survarena.printing import board_text
+
+    server = client()
+    analyses |= report is not None and server.challenge(slug)["role"] == "organizer"
+    board = server.leaderboard(slug, phase, analyses)
+    result = board.to_dict()
+    if result["updating"]:
+        tell("The leaderboard is still being brought up to date.")
+    if report is not None:
+        tell(f"Wrote {board.write_report(report)}")
+    show(
+        as_json,
+        result,
+        lambda: f"{result['title']}, phase {result['phase']}\n\n{board_text(result)}",
+    )
