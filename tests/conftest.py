@@ -1,12 +1,35 @@
+import os
+import shutil
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from tests import images, services
+from tests.arena import Arena
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
 ROOT = Path(__file__).parents[1]
+
+
+def need(what, present):
+    """Skip for want of a program, except in CI, which installs them all."""
+    if not present:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_environment(tmp_path_factory):
+    """No test reads the developer's login or installation, or probes for containers unasked."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("SURVARENA_")]:
+            patch.delenv(name)
+        patch.setenv("SURVARENA_ENGINE", "none")
+        patch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -15,3 +38,80 @@ def shared():
     if not (folder / "reference").is_dir():
         pytest.skip("needs the public data and reference values in ../shared")
     return folder
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    need("PostgreSQL", services.program("initdb"))
+    with services.Postgres() as service:
+        yield service
+
+
+@pytest.fixture(scope="session")
+def redis():
+    need("Redis", shutil.which("redis-server"))
+    with services.Redis() as service:
+        yield service
+
+
+@pytest.fixture(scope="session")
+def s3():
+    need("SeaweedFS (weed)", shutil.which("weed"))
+    with services.S3() as service, pytest.MonkeyPatch.context() as patch:
+        for name, value in service.settings.items():
+            patch.setenv(name, value)
+        yield service
+
+
+@pytest.fixture(params=["embedded", "cluster"])
+def backend(request):
+    """The settings of each deployment, as environment variables."""
+    if request.param == "embedded":
+        return {}
+    return {
+        "SURVARENA_DATABASE_URL": request.getfixturevalue("postgres").new_database(),
+        "SURVARENA_BROKER_URL": request.getfixturevalue("redis").url,
+    }
+
+
+@pytest.fixture
+def page():
+    """A Chromium page, which fails the test on any script or policy error."""
+    from playwright.sync_api import sync_playwright
+
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    need("Chromium", chromium)
+    with sync_playwright() as playwright:
+        quiet = ["--disable-background-networking", "--disable-component-update"]
+        browser = playwright.chromium.launch(executable_path=chromium, args=quiet)
+        page, errors = browser.new_page(), []
+        page.on("console", lambda said: said.type == "error" and errors.append(said.text))
+        page.on("pageerror", lambda error: errors.append(str(error)))
+        page.on("dialog", lambda dialog: errors.append(dialog.message))
+        yield page
+        browser.close()
+    assert [error for error in errors if "status of 40" not in error] == []
+
+
+@pytest.fixture
+def arena(tmp_path, backend):
+    with Arena(tmp_path, backend) as arena:
+        yield arena
+
+
+@pytest.fixture(scope="session")
+def engine():
+    need("busybox", shutil.which("busybox"))
+    need("Docker or Podman, with working limits", engine := images.working_engine())
+    return engine
+
+
+@pytest.fixture(scope="session")
+def builder(engine, tmp_path_factory):
+    yield (builder := images.Builder(engine, tmp_path_factory.mktemp("images")))
+    builder.remove_all()
+
+
+@pytest.fixture(scope="session")
+def busybox(builder):
+    return builder.busybox()

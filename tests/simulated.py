@@ -1,6 +1,7 @@
 """Simulated cohorts and entries, for tests and benchmarks."""
 
 import numpy as np
+import pandas as pd
 
 from survarena_scoring.entry import Entry
 from survarena_scoring.protocol import curve_months
@@ -24,3 +25,9 @@ def entry(rng, name, hazard, noise=0.7, horizon=24, baseline=False, decimals=Non
     if decimals is not None:
         binary, risk = binary.round(decimals), risk.round(decimals)
     return Entry(name, binary, risk, curves, baseline)
+
+
+def frame(ids, entry):
+    """The entry as a prediction file."""
+    curves = {f"survival_{month}": column for month, column in enumerate(entry.curves.T)}
+    return pd.DataFrame({"id": ids, "binary": entry.binary, "risk": entry.risk, **curves})

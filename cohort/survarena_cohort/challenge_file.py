@@ -1,22 +1,51 @@
 """The challenge file. docs/challenge.schema.json is generated from these models."""
 
+import math
+import re
 from datetime import date
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import AwareDatetime, Field, StringConstraints, model_validator
+from pydantic import (
+    AfterValidator,
+    AwareDatetime,
+    BeforeValidator,
+    Field,
+    StringConstraints,
+    model_validator,
+)
 
 from survarena_cohort.data_block import DataBlock, Value, Values, refuse_overlap
 from survarena_cohort.faults import listed
 from survarena_cohort.tables import Upload, load_file
+from survarena_cohort.tables.dates import read_dates
 from survarena_cohort.yaml_file import MAX_BYTES, Block, read_yaml
 from survarena_scoring.protocol import MAX_HORIZON, MAX_RESAMPLES, Method, Metric, Protocol
 
 SplitName = Literal["train", "validation", "test"]
-Slug = Annotated[str, StringConstraints(pattern=r"^[a-z0-9][a-z0-9_-]{0,62}$")]
 Line = Annotated[str, StringConstraints(min_length=1, max_length=200, strip_whitespace=True)]
 DEFAULT_QUOTA = {"validation": 20, "test": 3}
 ENSEMBLE = "ensemble"
+_SLUG = "^[a-z0-9][a-z0-9_-]{0,62}$"
+
+
+def _slug(text: str) -> str:
+    if not re.fullmatch(_SLUG, text):
+        raise ValueError("use up to 63 lower-case letters, digits, hyphens and underscores")
+    return text
+
+
+def _day(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    [day], _ = read_dates([value], None)
+    if math.isnan(day):
+        raise ValueError("this is no date, or could be two; write it as 2021-03-31")
+    return date.fromordinal(int(day))
+
+
+Slug = Annotated[str, AfterValidator(_slug), Field(json_schema_extra={"pattern": _SLUG})]
+Day = Annotated[date, BeforeValidator(_day)]
 
 
 class Shares(Block):
@@ -39,8 +68,8 @@ class Split(Block):
     test: Values | None = None
     """With `train` and `validation`, the column's values for each split. Others are left out."""
     date_column: Value | None = Field(None, alias="date")
-    validation_from: date | None = None
-    test_from: date | None = None
+    validation_from: Day | None = None
+    test_from: Day | None = None
     random: Shares | None = None
     """The share of patients in each hidden split, stratified by event."""
     seed: Value | None = None

@@ -22,6 +22,7 @@ from survarena_scoring.timeline import Timeline
 
 VALIDATION_EVENTS = 40
 TYPICAL_AUROC = 0.75
+A_LIFETIME = 1200  # months
 
 
 class Findings(TypedDict):
@@ -159,6 +160,8 @@ def check(challenge: ChallengeFile, reading: Reading) -> Findings:
             warnings.append(f"{problem}; the file allows it")
         else:
             refusals.append(f"{problem}. To go ahead anyway, add `allow_small: true` under `split`")
+    if (longest := cohort.time.max()) > A_LIFETIME:
+        refusals.append(f"follow-up reaches {longest / 12:,.0f} years; check the time `unit`")
     if challenge.baselines and min(splits["train"]["cases"], splits["train"]["controls"]) < 2:
         refusals.append(
             "baselines cannot be trained without two cases and two controls in training"

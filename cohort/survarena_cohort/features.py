@@ -1,6 +1,6 @@
 """From a table's column to a feature: numbers with NaN, or levels with None."""
 
-import math
+import re
 from collections import Counter
 from collections.abc import Collection
 from typing import Any
@@ -12,10 +12,10 @@ from survarena_cohort.data_block import Feature
 from survarena_cohort.faults import Fault
 from survarena_cohort.tables import Column, level_key
 from survarena_cohort.tables.column import GAPS
-from survarena_cohort.tables.numbers import read_as
 
 # A column is one of numbers with a few stray words, rather than of levels, above this share.
 MOSTLY_NUMBERS = 0.8
+_NUMBER_AND_UNIT = re.compile(r"-?\d+([.,]\d+)?(\s\D{1,8}|%)?")
 
 
 def read_levels(column: Column, feature: Feature, faults: list[Fault]) -> NDArray[np.object_]:
@@ -50,7 +50,7 @@ def read_feature(
     values = column.numbers(unread)
     if unread and feature.type is None:
         filled = column.text[~column.among(GAPS)]
-        numeric = sum(not math.isnan(read_as(text, ",")) for text in filled)
+        numeric = sum(bool(_NUMBER_AND_UNIT.fullmatch(text)) for text in filled)
         if max(numeric, np.isfinite(values).sum()) < MOSTLY_NUMBERS * len(filled):
             return read_levels(column, feature, faults)
     if unread:

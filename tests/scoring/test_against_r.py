@@ -9,11 +9,12 @@ import pytest
 from survarena_scoring.bootstrap import bootstrap
 from survarena_scoring.timeline import Timeline
 from tests import simulated
+from tests.conftest import need
 
 
-@pytest.mark.skipif(not shutil.which("Rscript"), reason="needs R, survival and riskRegression")
 @pytest.mark.parametrize("seed", range(2))
 def test_tied_times_and_scores_are_treated_as_r_treats_them(seed, tmp_path):
+    need("R with survival and riskRegression", shutil.which("Rscript"))
     rng = np.random.default_rng(seed)
     hazard, time, event = simulated.outcomes(rng, 500, mean_months=30)
     time, entry = np.ceil(time), simulated.entry(rng, "entry", hazard, decimals=2)

@@ -85,10 +85,10 @@ def load_archive(
         )
 
 
-def libraries_of(path: str) -> dict[str, bytes]:
-    """The libraries that a program of this machine needs, by their place in an image."""
+def libraries_of(path: str) -> list[str]:
+    """The shared libraries that a program of this machine needs."""
     listing = subprocess.run(["ldd", path], capture_output=True, text=True).stdout
-    return {name[1:]: Path(name).read_bytes() for name in re.findall(r"(/\S+) \(0x", listing)}
+    return re.findall(r"(/\S+) \(0x", listing)
 
 
 def load_shell(workspace: Workspace) -> str:
@@ -99,7 +99,7 @@ def load_shell(workspace: Workspace) -> str:
             return workspace.engine.call("image", "inspect", "--format", "{{.Id}}", "busybox")
         workspace.engine.call("pull", "busybox")
         return "busybox"
-    libraries = libraries_of(shell)
+    libraries = {name[1:]: Path(name).read_bytes() for name in libraries_of(shell)}
     search = ":".join(sorted({f"/{Path(name).parent}" for name in libraries}))
     empty = Image([], [], ARCHITECTURE, {"Env": ["PATH=/bin", f"LD_LIBRARY_PATH={search}"]})
     with tempfile.TemporaryDirectory(dir=workspace.folder) as folder:

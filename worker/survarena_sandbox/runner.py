@@ -43,7 +43,7 @@ _CLUES = {
         "it may have reached the limit of {limits.processes} processes and threads"
     ),
     "exec format error": f"build the image with --platform linux/{ARCHITECTURE}",
-    "permission denied": "it runs as the user nobody, who must be able to read the image's files",
+    "permission denied": "it runs as the user nobody, and only /output and /tmp can be written",
 }
 
 

@@ -48,7 +48,12 @@ def _claim(worker: Worker) -> Job | None:
 
 def carry_out(assignment: Assignment) -> None:
     job, start, done = assignment.job, time.perf_counter(), threading.Event()
-    fields = {"job": job.id, "kind": job.kind, "attempt": job.attempts}
+    fields = {
+        "job": job.id,
+        "kind": job.kind,
+        "attempt": job.attempts,
+        "device": assignment.worker.device,
+    }
     threading.Thread(target=_keep_lease, args=(assignment, done), daemon=True).start()
     try:
         handler_for(job.kind)(assignment)

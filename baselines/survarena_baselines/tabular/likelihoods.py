@@ -64,7 +64,7 @@ def ridge_path(matrix: Floats, loss: Loss, penalties: Sequence[float]) -> Iterat
         value, gradient = loss(score_of(matrix, trial))
         slopes = trial[1:]
         whole = np.concatenate([[gradient.sum()], gradient @ matrix + penalty * slopes])
-        return (value + penalty * (slopes @ slopes) / 2) / len(matrix), whole / len(matrix)
+        return (value + penalty * float(slopes @ slopes) / 2) / len(matrix), whole / len(matrix)
 
     for penalty in penalties:
         options = {"gtol": 1e-7, "ftol": 1e-12, "maxiter": 2000}

@@ -11,11 +11,11 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 
-import charset_normalizer
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from bs4.dammit import UnicodeDammit
 
 from survarena_cohort.faults import Fault, InputError, listed, quoted
 from survarena_cohort.tables.column import name_key
@@ -138,10 +138,9 @@ def _from_parquet(upload: Upload, limits: Limits) -> Table:
 
 
 def _from_text(upload: Upload, keys: set[str], limits: Limits) -> Table:
-    decoded = charset_normalizer.from_bytes(
-        upload.content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=2, steps=1
-    ).best()
-    if decoded is None or "\0" in (text := str(decoded)):
+    # By byte-order mark, then in this order. Detectors that guess take some UTF-8 for Windows text.
+    text = UnicodeDammit(upload.content, user_encodings=["utf-8", "windows-1252"]).unicode_markup
+    if text is None or "\0" in text:
         message = "this is not CSV, TSV, xlsx or Parquet; save it as one of them, text as UTF-8"
         raise InputError(Fault(message, upload.name))
 
