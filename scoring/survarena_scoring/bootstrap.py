@@ -28,7 +28,7 @@ def bootstrap(
     values = np.empty((len(entries), len(metrics), 1 + replicates))
     wanted = np.array([METRICS.index(metric) for metric in metrics])
     months = len(curve_months(timeline.horizon)) if "ibs" in metrics else 0
-    for batch in batches(len(entries), timeline.patients * (48 + 16 * months)):
+    for batch in batches(len(entries), timeline.patients * (48 + 16 * months), most=32):
         size = batch.stop - batch.start
         job = (timeline.layout, make_plan(timeline, entries[batch], metrics), size, wanted, seed)
         sums = runner_for(device, job, 1 + replicates)(*job, 1 + replicates)

@@ -159,11 +159,21 @@ def concordance(
 def squared_error(cohort: Layout, errors: Any, spans: Any, counts: Any, inverse: Any) -> Any:
     """The weighted sum behind the Brier score or its integral. See `plans.squared_errors`."""
     total = 0.0
-    for row in range(cohort.patients):
-        error = errors[row, 0] * inverse[max(row + 1 - cohort.controls, 0)]
-        for span in range(len(spans)):
-            error += errors[row, span + 1] * inverse[spans[span]]
-        total += counts[row] * error
+    alive_in = len(spans)
+    # Two rows at a time, so that each weight is read once for both.
+    for row in range(0, cohort.patients, 2):
+        other = min(row + 1, cohort.patients - 1)
+        while alive_in and row >= cohort.controls + spans[alive_in - 1]:
+            alive_in -= 1
+        first = errors[row, 0] * inverse[max(row + 1 - cohort.controls, 0)]
+        second = errors[other, 0] * inverse[max(other + 1 - cohort.controls, 0)]
+        for span in range(alive_in):
+            weight = inverse[spans[span]]
+            first += errors[row, span + 1] * weight
+            second += errors[other, span + 1] * weight
+        total += counts[row] * first
+        if other > row:
+            total += counts[other] * second
     return total
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from survarena_scoring import cpu
 from survarena_scoring.draws import shuffle
 from survarena_scoring.entry import Entry, Floats, Indices
-from survarena_scoring.machine import batches, compiled, over_ranges
+from survarena_scoring.machine import aligned, batches, compiled, over_ranges
 from survarena_scoring.plans import CONCORDANCE, DISCRIMINATION, Grid
 from survarena_scoring.protocol import LOSSES, METRICS, ROUNDING, Metric, direction
 from survarena_scoring.timeline import Layout, Timeline
@@ -111,21 +111,22 @@ def _deal_errors(
 ) -> None:
     """Squared error, as its value were all patients controls, corrected for those who are not."""
     order = np.empty(cohort.patients, np.uint32)
-    dealt = np.empty((cohort.patients - cohort.controls, 256), np.uint32)
-    totals = np.empty(dealt.shape[1])
+    dealt = np.empty((cohort.patients - cohort.controls, 128), np.uint32)
+    totals = np.empty((dealt.shape[1], len(out)))
+    as_controls = tails[0, :, 0].sum(axis=0)
     for first in range(start, stop, len(totals)):
         block = min(len(totals), stop - first)
         for offset in range(block):
             shuffle(order, cohort.controls, seed, first + offset)
             dealt[:, offset] = order[cohort.controls :]
-        for entry in range(len(out)):
-            totals[:] = tails[entry, 0, :, 0].sum()
-            for index in range(len(dealt)):
-                tail, weight = tails[entry, leaves[index]], weights[index]
-                for offset in range(block):
-                    other = dealt[index, offset]
-                    totals[offset] += weight * tail[other, 1] - tail[other, 0]
-            out[entry, 0, first : first + block] = totals[:block]
+            totals[offset] = as_controls
+        for index in range(len(dealt)):
+            tail, weight = tails[leaves[index]], weights[index]
+            for offset in range(block):
+                other = dealt[index, offset]
+                for entry in range(len(out)):
+                    totals[offset, entry] += weight * tail[other, 1, entry] - tail[other, 0, entry]
+        out[:, 0, first : first + block] = totals[:block].T
 
 
 def _ties(score: Floats) -> Indices:
@@ -149,7 +150,7 @@ class Dealer:
         sums = (
             self._errors(entries, family) if family[0] in LOSSES else self._ranks(entries, family)
         )
-        return sums / np.where(totals > 0, totals, np.nan)
+        return np.divide(sums, np.where(totals > 0, totals, np.nan), out=sums)
 
     def _ranks(self, entries: Sequence[Entry], family: Sequence[Metric]) -> Floats:
         by_binary = family[0] in DISCRIMINATION
@@ -172,15 +173,14 @@ class Dealer:
         others = np.arange(timeline.controls, timeline.patients)
         leaves = (others[:, None] < grid.survivors).sum(axis=1).astype(np.uint32)
         weights = self.weights[others]
-        alive = (grid.share * self.inverse[grid.survivors - timeline.controls])[:, None]
+        alive = grid.share * self.inverse[grid.survivors - timeline.controls]
+        survival = np.array([grid.survival(entry, timeline.rows) for entry in entries])
         # For each month and prediction, the error from that month on: if alive, and if dead.
-        tails = np.empty((len(entries), len(grid.share), timeline.patients, 2))
-        for index, entry in enumerate(entries):
-            survival = grid.survival(entry, timeline.rows).T
-            for side, error in enumerate(
-                [alive * (1 - survival) ** 2, grid.share[:, None] * survival**2]
-            ):
-                tails[index, ::-1, :, side] = np.cumsum(error[::-1], axis=0)
+        tails = aligned((len(alive) + 1, timeline.patients, 2, len(entries)))
+        for month in reversed(range(len(alive))):
+            predicted = np.ascontiguousarray(survival[:, :, month].T)
+            tails[month, :, 0] = tails[month + 1, :, 0] + alive[month] * (1 - predicted) ** 2
+            tails[month, :, 1] = tails[month + 1, :, 1] + grid.share[month] * predicted**2
         out = np.empty((len(entries), 1, self.permutations))
         arguments = timeline.layout, weights, leaves, tails, self.seed
         over_ranges(lambda start, stop: _deal_errors(*arguments, start, stop, out), out.shape[2])
@@ -210,12 +210,17 @@ def p_against_chance(
         columns = [column for column, metric in enumerate(metrics) if metric in family]
         defined = np.flatnonzero(~np.isnan(observed[:, columns]).all(axis=1))
         months = int(timeline.horizon) + 2 if "ibs" in family else 1
-        for batch in batches(len(defined), 16 * timeline.patients * months + 72 * permutations):
+        for batch in batches(
+            len(defined),
+            24 * timeline.patients * months + 72 * permutations,
+            64 if months > 1 else 128,
+        ):
             rows = defined[batch]
             null = dealer.values([entries[row] for row in rows], family)
             for column in columns:
                 metric = metrics[column]
-                gain = null[:, family.index(metric)] - observed[rows, column, None]
-                as_good = np.count_nonzero(direction(metric) * gain >= -ROUNDING, axis=1)
+                bar = observed[rows, column, None] - direction(metric) * ROUNDING
+                reaches = np.less_equal if metric in LOSSES else np.greater_equal
+                as_good = np.count_nonzero(reaches(null[:, family.index(metric)], bar), axis=1)
                 p[rows, column] = (1 + as_good) / (1 + permutations)
     return np.where(np.isnan(observed), np.nan, p)

@@ -7,7 +7,7 @@ import numpy as np
 from survarena_scoring.entry import Floats
 from survarena_scoring.intervals import MOST_DROPPED
 from survarena_scoring.lanes import WIDTH, rows
-from survarena_scoring.machine import compiled, over_ranges
+from survarena_scoring.machine import aligned, compiled, over_ranges
 from survarena_scoring.protocol import ALPHA, ROUNDING
 
 # A standard error found from covariances is noise below this: the two entries move as one.
@@ -59,8 +59,9 @@ def rank_intervals(merits: Floats) -> list[tuple[int, int] | None]:
     scale = np.divide(1, se, out=np.zeros_like(se), where=se > _NO_SPREAD)
 
     replicates = errors.shape[1]
-    padded = np.pad(errors, [(0, 0), (0, -replicates % WIDTH)]).reshape(len(ranked), -1, WIDTH)
-    blocks = np.ascontiguousarray(padded.transpose(1, 0, 2))
+    blocks = aligned((-(-replicates // WIDTH), len(ranked), WIDTH))
+    for block, start in zip(blocks, range(0, replicates, WIDTH), strict=True):
+        block[:, : replicates - start] = errors[:, start : start + WIDTH]
     squares = np.empty((len(blocks), WIDTH))
     over_ranges(lambda start, stop: _largest_t(blocks, scale, start, stop, squares), len(blocks))
     critical = np.quantile(np.sqrt(squares.ravel()[:replicates]), 1 - ALPHA)

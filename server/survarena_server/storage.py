@@ -27,14 +27,24 @@ def key_of(digest: str) -> str:
     return f"sha256/{digest[:2]}/{digest}"
 
 
+def _hand_over(path: Path) -> None:
+    """A worker may run as root, for its engine's sake, beside a server that does not."""
+    if os.name == "posix" and os.geteuid() == 0:
+        owner = path.parent.stat()
+        os.chown(path, owner.st_uid, owner.st_gid)
+
+
 def _write_durably(path: Path, content: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
+    for parent in reversed([parent for parent in path.parents if not parent.exists()]):
+        parent.mkdir(mode=0o700, exist_ok=True)
+        _hand_over(parent)
     handle, draft = tempfile.mkstemp(dir=path.parent, prefix=".")
     try:
         with os.fdopen(handle, "wb") as file:
             file.write(content)
             file.flush()
             os.fsync(handle)
+        _hand_over(Path(draft))
         Path(draft).replace(path)
     finally:
         Path(draft).unlink(missing_ok=True)

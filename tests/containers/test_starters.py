@@ -47,7 +47,7 @@ def r_image(builder):
         for path in (*tools, *folders, "/bin/sh", "/bin/bash", "/bin/sed", "/bin/rm")
     }
     files |= with_libraries(*tools, home / "bin/exec/R", *shared)
-    return builder.from_files(files, "ENV PATH=/usr/bin:/bin", 'RUN ["/bin/sh", "-c", "true"]')
+    return builder.from_files(files, "ENV PATH=/usr/bin:/bin", "WORKDIR /tmp")
 
 
 @pytest.mark.parametrize(("language", "base"), [("python", python_image), ("r", r_image)])

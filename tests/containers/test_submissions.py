@@ -52,8 +52,7 @@ def all_that_the_team_sees(site, id):
     ("ending", "cause"),
     [
         (
-            PREDICT
-            + '; sed -i "1s/$/,$(tail -1 /input/features.csv | cut -c1-13)/; 2,\\$s/$/,x/" /output/*',
+            PREDICT + '; sed -i "1s/$/,$(tail -1 /input/* | cut -c1-13)/; 2,\\$s/$/,x/" /output/*',
             None,
         ),
         (f"{HIDDEN} && exit 3; {PREDICT}", "crash"),

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -26,6 +26,11 @@ FAULTS_OF_A_KIND = 5
 
 def name_key(name: str) -> str:
     """Column names match whatever their case and joining marks: `Study ID` is R's `Study.ID`."""
+    return _name_key(name[:300])
+
+
+@lru_cache(maxsize=4096)
+def _name_key(name: str) -> str:
     return re.sub(r"[\s_.\-]+", " ", unicodedata.normalize("NFKC", name).casefold()).strip()
 
 

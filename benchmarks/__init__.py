@@ -1,0 +1,1 @@
+"""Measurements on simulated data. Each module exits non-zero if it misses a target."""
