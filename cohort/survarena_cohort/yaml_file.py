@@ -67,6 +67,8 @@ class _Document:
         if isinstance(node, yaml.SequenceNode):
             return [self._plain(item, (*where, index)) for index, item in enumerate(node.value)]
         if not isinstance(node, yaml.MappingNode):
+            if "\0" in node.value:  # which PostgreSQL cannot store
+                raise InputError(self.fault("text may not hold a NUL", node.start_mark.line + 1))
             return None if node.tag.endswith(":null") and node.value in ("", "~") else node.value
         merged: dict[str, Any] = {}
         own: dict[str, Any] = {}

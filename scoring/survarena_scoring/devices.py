@@ -4,6 +4,8 @@ import time
 from collections.abc import Callable
 from functools import cache
 
+import numpy as np
+
 from survarena_scoring import cpu
 from survarena_scoring.entry import Floats, Indices
 from survarena_scoring.plans import Plan
@@ -13,9 +15,9 @@ from survarena_scoring.timeline import Layout
 Runner = Callable[[Layout, Plan, int, Indices, int, int], Floats]
 Job = tuple[Layout, Plan, int, Indices, int]
 
-# Patients × entries × replicates. Below this the CPU has finished, in a second or two, before
+# Patients × entries × replicates in a batch. Below this the CPU has finished, in a second, before
 # CUDA has started and compiled.
-WORTH_A_TRIAL = 5 * 10**9
+WORTH_A_TRIAL = 2 * 10**9
 TRIAL_REPLICATES = 512
 
 
@@ -39,15 +41,15 @@ def _cuda() -> Runner:
     return gpu.run
 
 
-def _seconds(runner: Runner, job: Job) -> float:
+def _trial(runner: Runner, job: Job) -> tuple[float, Floats]:
     runner(*job, 1)  # compiles
     start = time.perf_counter()
-    runner(*job, TRIAL_REPLICATES)
-    return time.perf_counter() - start
+    sums = runner(*job, TRIAL_REPLICATES)
+    return time.perf_counter() - start, sums
 
 
 def runner_for(device: Device, job: Job, replicates: int) -> Runner:
-    """`auto` takes the GPU only for a large job on whose first replicates it beats the CPU."""
+    """`auto` takes the GPU for a large job if, on its first replicates, it agrees and is faster."""
     if device == "cuda":
         return _cuda()
     if device not in ("auto", "cpu"):
@@ -55,5 +57,7 @@ def runner_for(device: Device, job: Job, replicates: int) -> Runner:
     cohort, _, entries, _, _ = job
     large = cohort.patients * entries * replicates >= WORTH_A_TRIAL
     if device == "auto" and large and cuda_available():
-        return min((cpu.run, _cuda()), key=lambda runner: _seconds(runner, job))
+        (on_cpu, expected), (on_gpu, found) = _trial(cpu.run, job), _trial(_cuda(), job)
+        if on_gpu < on_cpu and np.allclose(found, expected, rtol=1e-10, atol=0):
+            return _cuda()
     return cpu.run

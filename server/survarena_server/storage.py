@@ -3,7 +3,8 @@
 import hashlib
 import os
 import tempfile
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -54,6 +55,17 @@ def _write_durably(path: Path, content: bytes) -> None:
         os.close(folder)
 
 
+@contextmanager
+def _as_os_error() -> Iterator[None]:
+    """An S3 server that is away raises botocore's own errors, which callers should not know."""
+    try:
+        yield
+    except OSError:
+        raise
+    except Exception as error:
+        raise OSError(f"the file store failed: {type(error).__name__}") from error
+
+
 class Storage:
     def __init__(self, settings: Settings) -> None:
         self._url = settings.storage_url or str(settings.home / "files")
@@ -71,18 +83,20 @@ class Storage:
         if isinstance(system, LocalFileSystem):  # fsspec does not flush to the disk
             _write_durably(Path(root, key), content)
         else:
-            system.pipe_file(f"{root}/{key}", content)
+            with _as_os_error():
+                system.pipe_file(f"{root}/{key}", content)
 
     def read(self, key: str, digest: str) -> bytes:
         system, root = self._place
-        content: bytes = system.cat_file(f"{root}/{key}")
+        with _as_os_error():
+            content: bytes = system.cat_file(f"{root}/{key}")
         if digest_of(content) != digest:
             raise DamagedFile(f"the stored file {key} does not match its checksum")
         return content
 
     def remove_folder(self, key: str) -> None:
         system, root = self._place
-        with suppress(FileNotFoundError):
+        with suppress(FileNotFoundError), _as_os_error():
             system.rm(f"{root}/{key}", recursive=True)
 
     def put(self, content: bytes) -> str:

@@ -58,6 +58,7 @@ def test_defaults_are_private_with_one_test_phase():
         (TEXT.replace("    age:", "    time:"), "other than id, time and event"),
         (TEXT.replace("slug: trial", "slug: My Trial"), "lower-case letters"),
         ("a:\n\tb: 1", "line 2: not valid YAML"),
+        ('title: "a\\0b"', "line 1: text may not hold a NUL"),
         ("- a", "must hold `key: value` lines"),
         ("a: " + "[" * 100_000, "nesting"),
         ("a: &a [*a]", "limit of 20 levels"),
@@ -68,7 +69,7 @@ def test_defaults_are_private_with_one_test_phase():
         ),
         ("#" * 2**21, "bytes, the limit"),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_a_bad_file_is_refused_by_line(text, message):
     with pytest.raises(InputError, match=message):

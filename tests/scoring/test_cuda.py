@@ -44,14 +44,22 @@ def test_asking_for_a_missing_gpu_names_the_install_command(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("patients", "gpu_seconds", "expected"),
-    [(100_000, 0.1, "gpu"), (100_000, 3.0, "cpu"), (750, 0.1, "cpu")],
+    ("patients", "gpu_seconds", "gpu_sum", "expected"),
+    [
+        (100_000, 0.1, 7, "gpu"),
+        (100_000, 3.0, 7, "cpu"),
+        (750, 0.1, 7, "cpu"),
+        (100_000, 0.1, 8, "cpu"),
+    ],
 )
 def test_auto_takes_the_gpu_only_where_a_trial_shows_it_to_win(
-    monkeypatch, patients, gpu_seconds, expected
+    monkeypatch, patients, gpu_seconds, gpu_sum, expected
 ):
     clock = []
-    runners = {"cpu": lambda *_: clock.append(1.0), "gpu": lambda *_: clock.append(gpu_seconds)}
+    runners = {
+        "cpu": lambda *_: clock.append(1.0) or 7,
+        "gpu": lambda *_: clock.append(gpu_seconds) or gpu_sum,
+    }
     with monkeypatch.context() as patch:
         patch.setattr(time, "perf_counter", lambda: sum(clock))
         patch.setattr(cpu, "run", runners["cpu"])

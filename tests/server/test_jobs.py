@@ -100,6 +100,15 @@ def test_failed_training_or_ranking_can_be_retried(arena, monkeypatch, module, n
     assert list(arena.alpha.leaderboard("trial").to_frame()["name"]) == ["clinical"]
 
 
+def test_a_baseline_that_cannot_be_trained_can_be_given_up(arena, monkeypatch):
+    arena.open(validation=True)
+    monkeypatch.setattr(train, "fit_baseline", broken)
+    exhaust(arena)
+    arena.organizer.cancel(arena.organizer.submissions("trial")[0]["id"])
+    arena.finish()
+    assert arena.alpha.leaderboard("trial").to_dict()["entries"] == []
+
+
 def test_teams_take_turns(arena):
     arena.open().work()
     beta, gamma = arena.team("beta"), arena.team("gamma")

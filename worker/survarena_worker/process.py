@@ -18,7 +18,7 @@ from survarena_sandbox.engine import Engine, EngineError
 from survarena_sandbox.probe import failed_limits
 from survarena_sandbox.workspace import sweep
 from survarena_scoring.entry import Entry
-from survarena_scoring.protocol import Protocol
+from survarena_scoring.protocol import Device, Protocol
 from survarena_server.installation import Installation
 from survarena_server.jobs import workers
 from survarena_server.jobs.models import Kind, Queue
@@ -69,28 +69,30 @@ def prove_engine(worker: Worker) -> bool:
     return True
 
 
-def _warm_up() -> None:
-    """Load the kernels now, or compile them the first time, rather than under a submission."""
+def _sample_board(device: Device) -> list[float]:
+    """Loads the kernels, or the first time compiles them, now rather than under a submission."""
     from survarena_scoring.board import score_entries
 
-    scores = np.linspace(0, 1, 8)
-    entries = [Entry(str(base), scores, scores, baseline=base) for base in (False, True)]
-    score_entries(np.arange(8.0), scores > 0, entries, Protocol(3, replicates=40, permutations=1))
+    scores = np.arange(40) * 7 % 11 / 11
+    curves = (1 - scores[:, None]) ** np.arange(3)
+    entries = [Entry(str(base), scores, scores, curves, base) for base in (False, True)]
+    protocol = Protocol(2, replicates=40, permutations=1)
+    board = score_entries(np.arange(40) // 2 / 5, np.arange(40) % 3 > 0, entries, protocol, device)
     tasks.handler_for(Kind.RANK)
+    return [found.get("se") or 0 for found in board["entries"][0]["metrics"].values()]
 
 
 def _take_gpu(worker: Worker, gpu: str) -> None:
-    from survarena_scoring.devices import cuda_available
-
     queues = [Queue.GPU]
     if gpu != SIMULATOR and prove_engine(worker):
         worker.gpu = gpu
         queues.append(Queue.GPU_CONTAINERS)
-    if cuda_available():
+    try:
+        np.testing.assert_allclose(_sample_board("cuda"), _sample_board("cpu"), rtol=0, atol=1e-9)
         worker.device = "cuda"
         queues.append(Queue.SCORING)
-    else:
-        log.warning("%s does not score: that needs `pip install '.[gpu]'`", worker.name)
+    except Exception as error:  # no CUDA, a driver that does not fit, or figures that differ
+        log.warning("%s does not score: %s", worker.name, error)
     worker.queues = list(map(str, queues))
 
 
@@ -113,6 +115,6 @@ def main(name: str, queue: str, gpu: str = "") -> None:
         worker.queues = [queue]
     changed.set()
     if queue == Queue.SCORING:
-        _warm_up()
+        _sample_board("cpu")
     log.info("%s serves %s", name, ", ".join(worker.queues))
     tasks.celery_worker(worker).start()

@@ -1,6 +1,6 @@
 """What can happen to a submission after it was accepted."""
 
-from sqlalchemy import select
+from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from survarena_server import blinding
@@ -51,6 +51,14 @@ def _require_unpublished(viewer: Viewer) -> None:
         raise Conflict("the results are published, and can no longer change")
 
 
+def _give_up_baseline(session: Session, baseline_id: int) -> None:
+    """One that cannot be trained leaves every phase, so that it need not block publication."""
+    entered = update(Submission).filter_by(baseline_id=baseline_id)
+    session.execute(entered.values(status=Status.CANCELLED))
+    training = update(Job).filter_by(baseline_id=baseline_id)
+    session.execute(training.values(state=State.CANCELLED, lease=None))
+
+
 def cancel(viewer: Viewer, submission: Submission, withdraw: bool) -> None:
     """Stop a submission that is not scored yet; or, with `withdraw`, take back a test entry."""
     blinding.require_own(viewer, submission)
@@ -75,6 +83,8 @@ def cancel(viewer: Viewer, submission: Submission, withdraw: bool) -> None:
         submission.charged |= submission.status != Status.FAILED and max(rungs) > submission.rung
     submission.status = Status.CANCELLED
     cancel_jobs(session, submission)
+    if submission.baseline_id and submission.predictions_digest is None:
+        _give_up_baseline(session, submission.baseline_id)
     if scored:
         queue_ranking(session, phase)
 
