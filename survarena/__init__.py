@@ -9,11 +9,21 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from survarena.client import Client, ServerError
+    from survarena.comparing import compare_models
+    from survarena.kinetics import fit_kinetics
     from survarena.leaderboard import Leaderboard
     from survarena.offline import score
     from survarena_cohort.faults import InputError
 
-__all__ = ["Client", "InputError", "Leaderboard", "ServerError", "score"]
+__all__ = [
+    "Client",
+    "InputError",
+    "Leaderboard",
+    "ServerError",
+    "compare_models",
+    "fit_kinetics",
+    "score",
+]
 
 # Each name loads on first use, so that the command line starts without numpy or pandas.
 _HOMES = {
@@ -21,6 +31,8 @@ _HOMES = {
     "InputError": "survarena_cohort.faults",
     "Leaderboard": "survarena.leaderboard",
     "ServerError": "survarena.client",
+    "compare_models": "survarena.comparing",
+    "fit_kinetics": "survarena.kinetics",
     "score": "survarena.offline",
 }
 

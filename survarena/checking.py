@@ -5,7 +5,7 @@ from typing import Any
 
 from survarena.printing import table_text
 from survarena_baselines import fit_baseline
-from survarena_baselines.interface import at_chance
+from survarena_baselines.interface import CannotFit, at_chance
 from survarena_cohort.challenge_file import read_challenge_files
 from survarena_cohort.checks import TYPICAL_AUROC, check
 from survarena_cohort.cohort import read_cohort
@@ -23,7 +23,12 @@ def check_file(path: Path) -> dict[str, Any]:
     if not findings["refusals"]:
         train = reading.cohort.part("train")
         for baseline in challenge.baselines:
-            model = fit_baseline(baseline, train, challenge.horizon_months)
+            try:  # the quickest model tells as well as any whether the inputs carry a signal
+                quick = baseline.model_copy(update={"model": "linear"})
+                model = fit_baseline(quick, train, challenge.horizon_months).learner
+            except CannotFit as error:
+                findings["warnings"].append(f"{baseline.name} will not be entered: {error}")
+                continue
             baselines.append({"name": baseline.name, "auroc": model.cross_validated.auroc})
             findings["warnings"] += at_chance(baseline.name, model)
     return {**findings, "cross_validated_baselines": baselines}
@@ -62,7 +67,7 @@ def findings_text(findings: dict[str, Any]) -> str:
         "Each feature must be known at the time origin. One recorded during follow-up can look\n"
         "just like a good predictor, and no check can tell them apart.",
         "\n".join(
-            f"{baseline['name']} has a cross-validated AUROC of {baseline['auroc']:.2f}."
+            f"{baseline['name']}: a linear model cross-validates at AUROC {baseline['auroc']:.2f}."
             for baseline in findings["cross_validated_baselines"]
         ),
         "\n".join(f"WARNING: {warning}" for warning in findings["warnings"]),

@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Callable
-from importlib.resources import files
+from importlib import resources
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,7 @@ TRIAL = "trial_features.csv"
 
 
 def write_starter(folder: Path, language: str) -> list[Path]:
-    starter = files("survarena") / "starters" / language
+    starter = resources.files("survarena") / "starters" / language
     contents = {
         folder / item.name: item.read_bytes() for item in starter.iterdir() if item.is_file()
     }
@@ -85,7 +85,8 @@ def try_model(
         with archive.open("rb") as stream:
             image = load_archive(workspace, stream)
         sandbox = Sandbox(workspace, limits_of(challenge["containers"]), gpu)
-        run = sandbox.run(image, {"features.csv": (data / TRIAL).read_bytes()})
+        files = {"features.csv": data / TRIAL, "longitudinal.csv": data / "trial_longitudinal.csv"}
+        run = sandbox.run(image, {name: p.read_bytes() for name, p in files.items() if p.exists()})
         attempt = read_output(run, ids, challenge["protocol"]["horizon"])
         if save and attempt.entry and save.resolve() != archive.resolve():
             shutil.copyfile(archive, save)

@@ -33,7 +33,7 @@ def estimate_text(found: Row, decimals: int = 3) -> str | None:
     return value if found["low"] is None else f"{value} ({low} to {high})"
 
 
-def _p_text(p: float | None) -> str | None:
+def p_text(p: float | None) -> str | None:
     return None if p is None else "<=0.001" if p <= 0.001 else f"{p:.3f}"
 
 
@@ -48,7 +48,7 @@ def _comparisons_text(board: Row, metric: str) -> list[str]:
             row["entry"],
             row["against"],
             estimate_text({**row, "value": row["difference"]}),
-            *map(_p_text, (row["p"], row["q"])),
+            *map(p_text, (row["p"], row["q"])),
             verdict(row),
         )
         for row in board["comparisons"]

@@ -58,10 +58,12 @@ class Arena(ExitStack):
             method, path, headers=headers | options.pop("headers", {}), **options
         )
 
-    def open(self, frame=None, **changes):
+    def open(self, frame=None, path=None, **changes):
         """Open the challenge `trial`, with one approved team, `alpha`."""
         self.organizer = self.user("organizer", organizer=True)
-        self.organizer.create_challenge(cohorts.write(self.folder / "source", frame, **changes))
+        self.organizer.create_challenge(
+            path or cohorts.write(self.folder / "source", frame, **changes)
+        )
         self.alpha = self.team("alpha")
         return self
 

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import yaml
 
+from survarena.demo import landmark
 from survarena_cohort.challenge_file import read_challenge_files
 from survarena_cohort.cohort import read_cohort
 from tests import simulated
@@ -67,6 +68,21 @@ def write(folder, frame=None, **changes):
 def read(path, seed="seed"):
     _, challenge, tables = read_challenge_files(path)
     return challenge, read_cohort(challenge, tables, seed)
+
+
+def landmark_trial(folder, patients=500, post_progression=False, **changes):
+    """The demo's simulated trial, with tumour sizes."""
+    folder.mkdir(exist_ok=True)
+    landmark.write_tables(folder, patients)
+    spec = landmark.definition("trial") | {"replicates": 1000, "permutations": 0} | changes
+    if post_progression:
+        del spec["landmark_months"]
+        spec["post_progression"] = {
+            "time": {"column": "progression", "unit": "months"},
+            "event": {"column": "progressed", "occurred": [1], "censored": [0]},
+        }
+    (folder / "challenge.yaml").write_text(yaml.safe_dump(spec))
+    return folder / "challenge.yaml"
 
 
 def predictions(features, noise=0.0, seed=0):

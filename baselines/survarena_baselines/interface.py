@@ -1,10 +1,19 @@
 """What every fitted baseline offers."""
 
-from typing import NamedTuple, Protocol
+import typing
+from typing import NamedTuple
 
 import pandas as pd
 
-from survarena_scoring.entry import Entry
+from survarena_cohort.cohort import Cohort
+from survarena_scoring.board import measure
+from survarena_scoring.entry import Entry, Floats
+from survarena_scoring.protocol import Protocol
+from survarena_scoring.timeline import Timeline
+
+
+class CannotFit(Exception):
+    """These data do not give a trustworthy model, and the message says why."""
 
 
 class HeldOut(NamedTuple):
@@ -13,15 +22,19 @@ class HeldOut(NamedTuple):
     auroc: float | None
     lower_bound: float | None
 
+    @classmethod
+    def of(cls, scores: Floats, train: Cohort, horizon: float) -> "HeldOut":
+        timeline = Timeline(train.time, train.event, horizon)
+        protocol = Protocol(horizon, ("auroc",), replicates=1000)
+        [metrics] = measure(timeline, [Entry("held out", scores, scores)], protocol)
+        return cls(metrics["auroc"]["value"], metrics["auroc"]["low"])
 
-class Model(Protocol):
+
+class Model(typing.Protocol):
     @property
     def cross_validated(self) -> HeldOut: ...
 
     def predict(self, name: str, features: pd.DataFrame) -> Entry: ...
-
-    def model_dump_json(self) -> str:
-        """The whole model as JSON, with no training row in it."""
 
 
 def at_chance(name: str, model: Model) -> list[str]:

@@ -4,7 +4,7 @@ import math
 import re
 from datetime import date
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
     AfterValidator,
@@ -15,7 +15,7 @@ from pydantic import (
     model_validator,
 )
 
-from survarena_cohort.data_block import DataBlock, Value, Values, refuse_overlap
+from survarena_cohort.data_block import DataBlock, Endpoint, Value, Values, refuse_overlap
 from survarena_cohort.faults import listed
 from survarena_cohort.tables import Upload, load_file
 from survarena_cohort.tables.dates import read_dates
@@ -23,6 +23,13 @@ from survarena_cohort.yaml_file import MAX_BYTES, Block, read_yaml
 from survarena_scoring.protocol import MAX_HORIZON, MAX_RESAMPLES, Method, Metric, Protocol
 
 SplitName = Literal["train", "validation", "test"]
+Network = Literal["deepsurv", "coxtime", "deephit", "logistic-hazard", "pc-hazard"]
+LearnerName = Literal[
+    "cox", "aft", "cox-lasso", "coxboost", "glmboost", "forest", "svm", "xgboost", Network
+]
+ModelName = Literal["linear", LearnerName]
+Inputs = Literal["BSL", "BSL+BOR", "BSL+TK", "TK"]
+KineticsName = Literal["stein", "fraction", "claret"]
 Line = Annotated[str, StringConstraints(min_length=1, max_length=200, strip_whitespace=True)]
 DEFAULT_QUOTA = {"validation": 20, "test": 3}
 ENSEMBLE = "ensemble"
@@ -132,9 +139,12 @@ class Containers(Block):
 
 class Baseline(Block):
     name: Slug
-    model: Literal["linear"]
+    model: ModelName
     features: list[str] | None = Field(None, min_length=1)
     """By default, every feature."""
+    inputs: Inputs = "BSL"
+    """The features (BSL), best overall response (BOR), tumour kinetics (TK)."""
+    kinetics: KineticsName = "stein"
 
 
 class ChallengeFile(Block):
@@ -148,6 +158,10 @@ class ChallengeFile(Block):
     origin: Line
     """The moment from which time is counted, in words."""
     horizon_months: float = Field(gt=0, le=MAX_HORIZON)
+    landmark_months: float | None = Field(None, gt=0)
+    """Keep the patients followed beyond it and their scans up to it, and restart the clock."""
+    post_progression: Endpoint | None = None
+    """The same, at each patient's documented progression."""
     public: bool = False
     """Whether people outside the challenge see its description and published results."""
     data: DataBlock
@@ -168,6 +182,44 @@ class ChallengeFile(Block):
     """Category features to report results by. By default site, sex and hpv, where they exist."""
     dependence: list[str] | None = None
     """Number features to correlate predictions with. By default volume, where it exists."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _kinetics_defaults(cls, given: Any) -> Any:
+        if not (isinstance(data := given.get("data"), dict) and data.get("tumour_sizes")):
+            return given
+        baselines = [
+            {
+                "name": f"baseline-{inputs.lower().replace('+', '-')}",
+                "model": "linear",
+                "inputs": inputs,
+            }
+            for inputs in get_args(Inputs)
+        ]
+        return {"primary_metric": "c_index", "baselines": baselines} | given
+
+    @model_validator(mode="after")
+    def _one_moment_of_prediction(self) -> Self:
+        if self.landmark_months and self.post_progression:
+            raise ValueError("give `landmark_months` or `post_progression`, not both")
+        if self.data.tumour_sizes and not (self.landmark_months or self.post_progression):
+            raise ValueError(
+                "tumour sizes need `landmark_months` or `post_progression`: a later scan shows "
+                "that the patient was still alive"
+            )
+        endpoints = filter(None, (self.post_progression, self.data.outcome))
+        if len({endpoint.time.start for endpoint in endpoints} - {None}) > 1:
+            raise ValueError("progression and the outcome must count from the same `start`")
+        if not self.data.tumour_sizes and any(base.inputs != "BSL" for base in self.baselines):
+            raise ValueError("baselines: BOR and TK need `tumour_sizes` under `data`")
+        return self
+
+    @property
+    def clock_start(self) -> str:
+        """The moment of prediction in words, from which released outcomes are counted."""
+        if self.landmark_months:
+            return f"the landmark ({self.landmark_months:g} months after {self.origin})"
+        return "progression" if self.post_progression else self.origin
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

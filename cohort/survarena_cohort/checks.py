@@ -11,6 +11,7 @@ from survarena_cohort.challenge_file import ChallengeFile
 from survarena_cohort.cohort import Cohort, Reading, is_number
 from survarena_cohort.faults import listed
 from survarena_cohort.leaks import Witness, identifying, level_means
+from survarena_cohort.scans import Scans
 from survarena_cohort.tables import name_key
 from survarena_scoring.analyses.slices import MAX_LEVELS
 from survarena_scoring.bootstrap import bootstrap
@@ -133,6 +134,13 @@ def _oddities(cohort: Cohort) -> Iterator[str]:
         )
 
 
+def _scan_oddities(scans: Scans) -> Iterator[str]:
+    if len(scans.size) and (typical := np.nanmedian(scans.size)) < 10:
+        yield f"the median tumour size is only {typical:.1f} mm; is its `unit` cm?"
+    if (scans.since_baseline().counts > 1).mean() < 0.5:
+        yield "most patients have no scan after their baseline; check the landmark and time `unit`"
+
+
 def _misfits(challenge: ChallengeFile, features: pd.DataFrame) -> Iterator[str]:
     for name in challenge.subgroups or []:
         if is_number(features[name]) or features[name].nunique() >= MAX_LEVELS:
@@ -148,6 +156,7 @@ def check(challenge: ChallengeFile, reading: Reading) -> Findings:
         str(name): _describe_split(cohort.part(name), horizon) for name in challenge.split.names
     }
     warnings, refusals = [*reading.warnings, *_oddities(cohort)], []
+    warnings += [] if cohort.scans is None else _scan_oddities(cohort.scans)
     for name, how in _leaks(challenge, cohort):
         feature = challenge.data.features[name]
         leak = f"feature {name} (column {feature.column}) looks like a leak: {how}"

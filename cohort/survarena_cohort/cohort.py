@@ -12,16 +12,17 @@ from pyarrow import parquet
 
 from survarena_cohort import splits
 from survarena_cohort.challenge_file import ChallengeFile
-from survarena_cohort.data_block import MONTHS_PER
-from survarena_cohort.faults import Fault, InputError, refuse_any
+from survarena_cohort.endpoints import read_endpoint, read_listed_scans
+from survarena_cohort.faults import InputError, refuse_any
 from survarena_cohort.features import read_feature
-from survarena_cohort.outcomes import Outcomes, blank_faults, id_faults, read_event
+from survarena_cohort.outcomes import Outcomes, id_faults
+from survarena_cohort.scans import Scans
 from survarena_cohort.selection import Selection
 from survarena_cohort.tables import Upload
 from survarena_cohort.tables.column import GAPS, Texts
 from survarena_scoring.entry import Flags, Floats, Indices
 
-_FEATURE = "feature:"
+_FEATURE, _SCANS = "feature:", "scans"
 
 
 @dataclass(frozen=True)
@@ -30,11 +31,13 @@ class Cohort(Outcomes):
 
     split: Texts
     features: pd.DataFrame
+    scans: Scans | None = None
 
     def take(self, rows: Indices | Flags) -> Self:
         features = self.features.iloc[rows].reset_index(drop=True)
         outcomes = self.ids[rows], self.time[rows], self.event[rows]
-        return type(self)(*outcomes, self.split[rows], features)
+        scans = None if self.scans is None else self.scans.take(rows)
+        return type(self)(*outcomes, self.split[rows], features, scans)
 
     def part(self, split: str) -> Self:
         return self.take(self.split == split)
@@ -48,15 +51,22 @@ class Cohort(Outcomes):
             pa.array(values, pa.string() if values.dtype == object else None)
             for values in columns.values()
         ]
-        parquet.write_table(pa.table(arrays, list(columns)), buffer := io.BytesIO())
+        table = pa.table(arrays, list(columns))
+        if self.scans is not None:
+            table = table.append_column(_SCANS, self.scans.to_arrow())
+        parquet.write_table(table, buffer := io.BytesIO())
         return buffer.getvalue()
 
     @classmethod
     def from_bytes(cls, content: bytes) -> Self:
         table = parquet.ParquetFile(pa.BufferReader(content)).read()
+        scans = None
+        if _SCANS in table.column_names:
+            scans, table = Scans.from_arrow(table[_SCANS]), table.drop_columns(_SCANS)
         ids, time, event, split, *values = (column.to_numpy() for column in table.columns)
         names = (name.removeprefix(_FEATURE) for name in table.column_names[4:])
-        return cls(ids, time, event, split, pd.DataFrame(dict(zip(names, values, strict=True))))
+        features = pd.DataFrame(dict(zip(names, values, strict=True)))
+        return cls(ids, time, event, split, features, scans)
 
 
 @dataclass(frozen=True)
@@ -67,38 +77,12 @@ class Reading:
     rows_read: int
     left_out: list[tuple[str, int]]
     warnings: list[str]
+    # Each patient's moment of prediction, in months from the tables' time origin.
+    moment: Floats
 
 
 def is_number(values: pd.Series) -> bool:
     return values.dtype == np.float64
-
-
-def _outcomes(rows: Selection, faults: list[Fault]) -> tuple[Floats, Floats]:
-    """Months and event, each NaN where blank."""
-    outcome = rows.data.outcome
-    spec, status = outcome.time, rows.known(outcome.event.column)
-    event = read_event(status, outcome.event.occurred, outcome.event.censored, faults)
-    mend = "the outcome is blank; fill it in, or set `blank: drop` under `outcome`"
-    blanks = blank_faults(status, event, mend)
-    start = np.zeros(len(event))
-    if spec.start is not None:
-        start = rows.dates(spec.start, faults)
-        blanks += blank_faults(rows.known(spec.start), start, mend)
-    time = np.full(len(event), np.nan)
-    usual = spec.column or spec.end or ""
-    ends = [(usual, event == 0), (spec.if_event, event == 1)] if spec.if_event else [(usual, None)]
-    for name, applies in ends:
-        positions = np.arange(len(event)) if applies is None else np.flatnonzero(applies)
-        column = rows.known(name).take(positions)
-        end = column.dates(faults, rows.data.date_order) if spec.start else column.numbers(faults)
-        time[positions] = end - start[positions]
-        blanks += blank_faults(column, end, mend)
-        faults += column.faults(time[positions] < 0, "{} lies before the time origin")
-    if outcome.blank == "refuse":
-        faults += blanks
-    # Multiplying first keeps 730.5 days at exactly 24 months.
-    per_unit, divisor = MONTHS_PER[spec.unit or "days"]
-    return time * per_unit / divisor, event
 
 
 def read_cohort(challenge: ChallengeFile, uploads: Mapping[str, Upload], seed: str) -> Reading:
@@ -110,11 +94,21 @@ def read_cohort(challenge: ChallengeFile, uploads: Mapping[str, Upload], seed: s
         rows.keep(split != "", f"in no split by {plan.column}")
         split = split[split != ""]
     faults = id_faults(rows.ids)
-    time, event = _outcomes(rows, faults)
-    known = ~np.isnan(time + event)
-    if data.outcome.blank == "drop" and not faults:
-        rows.keep(known, "blank outcome")
-        time, event, split = time[known], event[known], None if split is None else split[known]
+    time, event = read_endpoint(rows, data.outcome, faults, data.outcome.blank == "refuse")
+    refuse_any(faults)
+    moment = np.full(len(time), challenge.landmark_months or 0.0)
+    reasons = {"blank outcome": ~np.isnan(time + event)} if data.outcome.blank == "drop" else {}
+    if challenge.post_progression:
+        moment, progressed = read_endpoint(rows, challenge.post_progression, faults, False)
+        reasons["no documented progression"] = (progressed == 1) & ~np.isnan(moment)
+    if challenge.post_progression or challenge.landmark_months:
+        reasons[f"not followed beyond {challenge.clock_start}"] = time > moment
+    kept = np.ones(len(time), dtype=bool)
+    for reason, passes in reasons.items():
+        rows.keep(passes[kept], reason)
+        kept &= passes
+    time, event, moment = (time - moment)[kept], event[kept], moment[kept]
+    split = None if split is None else split[kept]
     features = {
         name: read_feature(rows.column(feature.column), feature, data.missing, faults)
         for name, feature in data.features.items()
@@ -140,5 +134,13 @@ def read_cohort(challenge: ChallengeFile, uploads: Mapping[str, Upload], seed: s
     for name in plan.names:
         if name not in split:
             raise InputError(f"split: no patient is in the {name} split")
-    cohort = Cohort(ids, time, event == 1, split, pd.DataFrame(features))
-    return Reading(cohort.take(np.argsort(ids)), rows.rows_read, rows.left_out, warnings)
+    scans = None
+    if data.tumour_sizes:
+        scans = read_listed_scans(rows, data.tumour_sizes).until(moment)
+        if unscanned := int((scans.counts == 0).sum()):
+            warnings.append(f"{unscanned:,} patients have no scan up to {challenge.clock_start}")
+    cohort, order = (
+        Cohort(ids, time, event == 1, split, pd.DataFrame(features), scans),
+        np.argsort(ids),
+    )
+    return Reading(cohort.take(order), rows.rows_read, rows.left_out, warnings, moment[order])

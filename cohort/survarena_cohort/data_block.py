@@ -17,8 +17,7 @@ from survarena_cohort.tables.dates import DateOrder
 from survarena_cohort.tables.numbers import Decimal
 from survarena_cohort.yaml_file import Block
 
-# Months in a unit, as a fraction.
-MONTHS_PER = {"days": (12, 365.25), "weeks": (84, 365.25), "months": (1, 1), "years": (12, 1)}
+TimeUnit = Literal["days", "weeks", "months", "years"]
 _SCALAR = {"type": ["string", "number", "boolean"]}
 
 
@@ -78,7 +77,7 @@ class Time(Block):
     """Either `column` and `unit`, or the dates `start` and `end`."""
 
     column: Value | None = None
-    unit: Literal["days", "weeks", "months", "years"] | None = None
+    unit: TimeUnit | None = None
     start: Value | None = None
     end: Value | None = None
     if_event: Value | None = None
@@ -104,17 +103,20 @@ class Event(Block):
         return self
 
 
-class Outcome(Block):
+class Endpoint(Block):
     time: Time
     event: Event
-    blank: Literal["refuse", "drop"] = "refuse"
-    """What to do with a patient whose time or event is blank."""
 
     @property
     def columns(self) -> list[str]:
         time = self.time
         named = (time.column, time.start, time.end, time.if_event, self.event.column)
         return [column for column in named if column is not None]
+
+
+class Outcome(Endpoint):
+    blank: Literal["refuse", "drop"] = "refuse"
+    """What to do with a patient whose time or event is blank."""
 
 
 class Feature(Block):
@@ -146,6 +148,43 @@ class Feature(Block):
         return self
 
 
+class ScanTime(Block):
+    """Either `column` and `unit`, from the time origin; or a `date` column."""
+
+    column: Value | None = None
+    unit: TimeUnit | None = None
+    date: Value | None = None
+    """Counted from the `start` date of the outcome."""
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        if self.model_fields_set not in ({"column", "unit"}, {"date"}):
+            raise ValueError("give either `column` and `unit`, or a `date` column")
+        return self
+
+
+class Size(Block):
+    column: Value
+    unit: Literal["mm", "cm"]
+    missing: Values = []
+    replace: dict[str, Value] = {}
+
+
+class NewLesion(Block):
+    column: Value
+    present: Values = Field(min_length=1)
+    absent: Values
+
+
+class TumourSizes(Join):
+    """A table with one row for each scan."""
+
+    time: ScanTime
+    size: Size
+    """The sum of the target lesions' longest diameters."""
+    new_lesion: NewLesion | None = None
+
+
 class DataBlock(Block):
     table: list[Part] = Field(min_length=1, max_length=100)
     """One table, or a list of tables with the same columns, which are stacked."""
@@ -164,6 +203,7 @@ class DataBlock(Block):
     outcome: Outcome
     features: dict[FeatureName, Feature] = Field(min_length=1, max_length=10_000)
     """The only columns that ever reach a team."""
+    tumour_sizes: TumourSizes | None = None
 
     @field_validator("table", mode="before", json_schema_input_type=str | list[str | Part])
     @classmethod
@@ -175,6 +215,8 @@ class DataBlock(Block):
         names = [name_key(name) for name in self.features]
         if len({"id", "time", "event", *names}) < len(names) + 3:
             raise ValueError("features need distinct names other than id, time and event")
+        if self.tumour_sizes and self.tumour_sizes.time.date and not self.outcome.time.start:
+            raise ValueError("scans given by date need an outcome whose time has a `start` date")
         for name, feature in self.features.items():
             if name_key(feature.column) == name_key(self.id):
                 raise ValueError(f"feature {name} is the id column, which is never released")
@@ -182,7 +224,8 @@ class DataBlock(Block):
 
     @property
     def files(self) -> list[str]:
-        return list(dict.fromkeys(part.table for part in (*self.table, *self.join)))
+        parts = filter(None, (*self.table, *self.join, self.tumour_sizes))
+        return list(dict.fromkeys(part.table for part in parts))
 
     @property
     def columns(self) -> list[str]:

@@ -12,6 +12,7 @@ from survarena_cohort.tables.column import GAPS, Texts
 from survarena_scoring.entry import Flags, Floats
 
 ID_NAMES = ("id", "Study ID")
+_MONTHS_PER = {"days": (12, 365.25), "weeks": (84, 365.25), "months": (1, 1), "years": (12, 1)}
 # Words that cannot mean the opposite. 1 and 2, or yes and no under `censored`, can.
 OCCURRED = ("1", "true", "t", "yes", "dead", "died", "deceased", "death", "event")
 CENSORED = ("0", "false", "f", "no", "alive", "living", "censored")
@@ -24,6 +25,12 @@ class Outcomes:
     ids: Texts
     time: Floats
     event: Flags
+
+
+def in_months(time: Floats, unit: str) -> Floats:
+    """Multiplying first keeps 730.5 days at exactly 24 months."""
+    per_unit, divisor = _MONTHS_PER[unit]
+    return time * per_unit / divisor
 
 
 def id_faults(ids: Column) -> list[Fault]:

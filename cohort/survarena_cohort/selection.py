@@ -21,7 +21,7 @@ class Selection:
         self.data = data
         self.left_out: list[tuple[str, int]] = []
         self._uploads, self._expected = uploads, [*data.columns, *also]
-        self._tables = [self._read(part, part.sheet or data.sheet, data.id) for part in data.table]
+        self._tables = [self.read(part, part.sheet or data.sheet, data.id) for part in data.table]
         self._ids = Column.stack([table.column(data.id) for table in self._tables])
         self.rows_read = len(self._ids)
         self._kept: Indices = np.arange(self.rows_read)
@@ -60,15 +60,15 @@ class Selection:
         counts = ((table.file, (rows[self._kept] < 0).sum()) for table, rows in self._joins)
         return [f"{count:,} patients have no row in {file}" for file, count in counts if count]
 
-    def _read(self, part: Part, sheet: str | None, id_column: str) -> Table:
+    def read(self, part: Part, sheet: str | None, *columns: str) -> Table:
         if part.table not in self._uploads:
             raise InputError(Fault("the challenge file names it, but it was not sent", part.table))
-        table = read_table(self._uploads[part.table], [id_column, *self._expected], sheet)
+        table = read_table(self._uploads[part.table], [*columns, *self._expected], sheet)
         table.decimal = self.data.decimal or table.decimal
         return table
 
     def _join(self, part: Part, id_column: str) -> tuple[Table, Indices]:
-        table = self._read(part, part.sheet, id_column)
+        table = self.read(part, part.sheet, id_column)
         ids = table.column(id_column)
         refuse_any(id_faults(ids))
         positions = pd.Index(ids.text).get_indexer(pd.Index(self._ids.text))

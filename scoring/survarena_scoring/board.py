@@ -1,5 +1,6 @@
 """A leaderboard: what `survarena.score`, the command line and the workers all call."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any, TypedDict
@@ -112,6 +113,8 @@ def _pairs(entries: Sequence[Entry], order: list[int], protocol: Protocol) -> li
     if protocol.method == "radcure":
         return [(order[0], other) for other in order[1:]]
     baselines = [row for row in order if entries[row].baseline]
+    if len(baselines) == len(entries):  # then they are all that there is to compare
+        return list(itertools.combinations(baselines, 2))
     return [(row, other) for row in order if not entries[row].baseline for other in baselines]
 
 

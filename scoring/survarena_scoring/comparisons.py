@@ -26,6 +26,16 @@ class Comparison(TypedDict):
     significant: bool
 
 
+def q_values(p: Floats) -> Floats:
+    """Benjamini-Hochberg, over the tests that could be made."""
+    from scipy import stats
+
+    q, tested = np.full_like(p, np.nan), ~np.isnan(p)
+    if tested.any():
+        q[tested] = stats.false_discovery_control(p[tested])
+    return q
+
+
 def compare(
     names: Sequence[str],
     values: Floats,
@@ -54,9 +64,7 @@ def compare(
     z = direction(metric) * difference / np.maximum(se, ROUNDING)
     p = stats.norm.sf(z) if one_sided else 2 * stats.norm.sf(np.abs(z))
     p[(difference == 0) & (se < ROUNDING)] = 1
-    q, tested = np.full_like(p, np.nan), ~np.isnan(p)
-    if tested.any():
-        q[tested] = stats.false_discovery_control(p[tested])
+    q = q_values(p)
     return [
         Comparison(
             entry=names[entry],

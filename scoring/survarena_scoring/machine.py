@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,19 +15,22 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 BATCH_BYTES = 200 * 2**20
-# numba checks its disk cache against the file of the compiled function alone, and would run old
-# code after a change to anything that the function calls.
-_SHARED_SOURCES = hashlib.sha256(
-    b"".join(
-        Path(__file__).with_name(f"{name}.py").read_bytes()
-        for name in ("cpu", "draws", "kernels", "lanes")
-    )
-).hexdigest()[:12]
+
+
+@cache
+def _sources(folder: Path) -> bytes:
+    texts = (path.read_bytes() for path in sorted(folder.glob("*.py")))
+    return b"".join(text for text in texts if b"numba.extending" in text)
 
 
 def compiled(function: Callable[..., Result]) -> Callable[..., Result]:
-    """Compile on first use, cache on disk, and release the GIL."""
-    function.__qualname__ += f"_{_SHARED_SOURCES}"
+    """Compile on first use, cache on disk, and release the GIL.
+
+    numba checks its cache against the function's own file alone, and would run old code after a
+    change to anything that the function calls. So a hash of those files goes into its name.
+    """
+    folders = Path(__file__).parent, Path(function.__code__.co_filename).parent
+    function.__qualname__ += "_" + hashlib.sha256(b"".join(map(_sources, folders))).hexdigest()[:12]
     kernel: Callable[..., Result] = numba.njit(cache=True, nogil=True, error_model="numpy")(
         function
     )

@@ -13,7 +13,7 @@ from sqlalchemy.orm import Session, joinedload
 from survarena_scoring.protocol import direction
 from survarena_server.accounts.models import User
 from survarena_server.challenges.models import Challenge, Organizer, Phase
-from survarena_server.challenges.release import TRIAL, sample_file
+from survarena_server.challenges.release import TRIAL, sample_file, scans_file
 from survarena_server.columns import Json
 from survarena_server.errors import Forbidden, NotFound, NotSignedIn
 from survarena_server.submissions.models import Status, Submission
@@ -144,8 +144,12 @@ def downloads(viewer: Viewer, hidden: bool = False) -> dict[str, str]:
         names["sample_submission.csv"] = sample_file(phase.split)
     if hidden:
         splits = (f"{s}{end}.csv" for s in ("validation", "test") for end in ("", "_outcomes"))
-        names |= {n: n for n in (*splits, "mapping.csv", "challenge.yaml") if n in challenge.files}
-    return {name: challenge.files[stored] for name, stored in names.items()}
+        names |= {n: n for n in (*splits, "mapping.csv", "challenge.yaml")}
+    # Scans go wherever the same patients' features do. They were cut when the challenge was made.
+    for split in ("train", "trial", "validation", "test"):
+        if (TRIAL if split == "trial" else f"{split}.csv") in names:
+            names[scans_file(split)] = scans_file(split)
+    return {name: challenge.files[at] for name, at in names.items() if at in challenge.files}
 
 
 def download(viewer: Viewer, name: str) -> str:

@@ -5,7 +5,18 @@ from typing import Annotated
 
 import typer
 
-from survarena.cli import admin, challenge, model, participant, score, server, submission, team
+from survarena.cli import (
+    admin,
+    challenge,
+    compare,
+    kinetics,
+    model,
+    participant,
+    score,
+    server,
+    submission,
+    team,
+)
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -13,13 +24,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (server, score, participant):
+for commands in (server, score, participant, compare):
     app.add_typer(commands.app)
 for name, group in {
     "challenge": challenge,
     "team": team,
     "submission": submission,
     "model": model,
+    "kinetics": kinetics,
     "admin": admin,
 }.items():
     app.add_typer(group.app, name=name, no_args_is_help=True)

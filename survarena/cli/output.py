@@ -2,7 +2,8 @@
 
 import json
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -43,6 +44,37 @@ def tell(message: str) -> None:
     from survarena.printing import plain
 
     print(plain(message), file=sys.stderr, flush=True)
+
+
+@contextmanager
+def progress_bars(in_bytes: bool) -> Iterator[Callable[[str, int, int], None]]:
+    """Yields a function of the stage, the amount done and the total."""
+    from rich import console, progress
+
+    columns = (
+        progress.TextColumn("{task.description}"),
+        progress.BarColumn(),
+        progress.DownloadColumn() if in_bytes else progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(),
+    )
+    bar, stages = (
+        progress.Progress(
+            *columns, console=console.Console(stderr=True), speed_estimate_period=3600
+        ),
+        {},
+    )
+
+    def advance(stage: str, done: int, total: int) -> None:
+        if stage not in stages:
+            bar.start()
+            stages[stage] = bar.add_task(stage, total=total, completed=done)
+        bar.update(stages[stage], completed=done)
+
+    try:
+        yield advance
+    finally:
+        if stages:
+            bar.stop()
 
 
 def confirm(yes: bool, question: str) -> None:

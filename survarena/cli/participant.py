@@ -1,18 +1,13 @@
 """`login`, `download`, `submit` and `leaderboard`."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-from survarena.cli.output import AsJson, Report, Slug, client, show, tell
+from survarena.cli.output import AsJson, Report, Slug, client, progress_bars, show, tell
 from survarena.cli.submission import submission_text
-
-if TYPE_CHECKING:
-    from survarena.client import Progress
 
 app = typer.Typer()
 
@@ -44,32 +39,6 @@ def download(
     show(as_json, {"files": paths}, "\n".join(paths))
 
 
-@contextmanager
-def _progress_bar() -> Iterator["Progress"]:
-    from rich import console, progress
-
-    columns = (
-        progress.TextColumn("{task.description}"),
-        progress.BarColumn(),
-        progress.DownloadColumn(),
-        progress.TransferSpeedColumn(),
-        progress.TimeRemainingColumn(),
-    )
-    bar, stages = progress.Progress(*columns, console=console.Console(stderr=True)), {}
-
-    def advance(stage: str, done: int, total: int) -> None:
-        if stage not in stages:
-            bar.start()
-            stages[stage] = bar.add_task(stage, total=total, completed=done)
-        bar.update(stages[stage], completed=done)
-
-    try:
-        yield advance
-    finally:
-        if stages:
-            bar.stop()
-
-
 @app.command()
 def submit(
     slug: Slug,
@@ -82,7 +51,7 @@ def submit(
     """Send predictions or a container. Run it again to resume an upload that was cut."""
     server, told = client(), set[str]()
     name = name or file.name.removesuffix(".gz").rsplit(".", 1)[0]
-    with _progress_bar() as progress:
+    with progress_bars(in_bytes=True) as progress:
         receipt = server.submit(slug, file, name, dry_run=dry_run, progress=progress)
     if dry_run:
         lines = [f"{file} is a valid file. Submissions left: {receipt['places_left']}."]

@@ -1,4 +1,4 @@
-"""`survarena demo`: two challenges on the GBSG2 trial, set up through the same API as any other."""
+"""`survarena demo`: example challenges, set up through the same API as any other."""
 
 import json
 import shlex
@@ -8,13 +8,13 @@ from pathlib import Path
 
 from survarena import hosting
 from survarena.client import Client
-from survarena.demo import cohort, entries
+from survarena.demo import cohort, entries, landmark
 from survarena_server.accounts import service as accounts
 from survarena_server.errors import Conflict
 from survarena_server.installation import Installation
 from survarena_server.settings import DATABASE_FILE, Settings
 
-FINISHED, OPEN = "gbsg2", "gbsg2-open"
+FINISHED, OPEN, LANDMARK = "gbsg2", "gbsg2-open", "simulated-landmark"
 ROLES = ("organizer", "newcomer", *entries.TEAMS)
 
 
@@ -34,6 +34,8 @@ def _seed(url: str, tokens: dict[str, str], folder: Path) -> None:
     clients = {role: Client(url, token) for role, token in tokens.items()}
     organizer = clients["organizer"]
     existing = {challenge["slug"] for challenge in organizer.challenges()}
+    if LANDMARK not in existing:
+        organizer.create_challenge(landmark.write_challenge(folder, LANDMARK))
     for slug, players in ((OPEN, ["newcomer", *entries.TEAMS]), (FINISHED, list(entries.TEAMS))):
         if slug not in existing:
             organizer.create_challenge(cohort.write_challenge(folder, slug, slug == FINISHED))
@@ -54,10 +56,11 @@ def _seed(url: str, tokens: dict[str, str], folder: Path) -> None:
         if slug == OPEN:
             example = entries.predict(entries.weibull, data, phase["split"])
             example.to_csv(folder / "example-predictions.csv", index=False)
-    organizer.close_phase(FINISHED)
-    for slug in (FINISHED, OPEN):
+    organizer.wait_for_jobs(OPEN)
+    for slug in (FINISHED, LANDMARK):
+        organizer.close_phase(slug)
         organizer.wait_for_jobs(slug)
-    organizer.publish(FINISHED)
+        organizer.publish(slug)
 
 
 def _welcome(url: str, tokens: dict[str, str], folder: Path) -> str:
@@ -71,6 +74,7 @@ survarena is at {url}
 
 A finished challenge: {url}/challenges/{FINISHED}
 An open challenge:    {url}/challenges/{OPEN}
+Tumour kinetics, on simulated patients: {url}/challenges/{LANDMARK}
 
 Take part in the open one, from another terminal:
 

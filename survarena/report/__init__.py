@@ -1,4 +1,4 @@
-"""A leaderboard as one HTML file that needs no network, with its tables as CSV."""
+"""Results as one HTML file that needs no network, with their tables as CSV."""
 
 import json
 from importlib.metadata import version
@@ -16,22 +16,34 @@ from survarena_server.pages.rendering import environment
 ENTRIES_DRAWN = 20
 
 
-def write_report(board: dict[str, Any], tables: dict[str, pd.DataFrame], folder: Path) -> Path:
-    analysed = [entry for entry in board["entries"] if "analyses" in entry]
-    drawn = [e for place, e in enumerate(analysed) if place < ENTRIES_DRAWN or e["baseline"]]
-    templates = environment(jinja2.PackageLoader("survarena.report", "."))
-    page = templates.get_template("report.html").render(
-        board=board,
-        analysed=analysed,
-        drawn=drawn,
-        panels=lambda entry: figures.panels(entry["analyses"], board["protocol"]),
-        dependence=figures.dependence(analysed, board["protocol"]["primary_metric"]),
-        tables=list(tables),
-        version=version("survarena"),
+def write_page(
+    template: str,
+    results: dict[str, Any],
+    tables: dict[str, pd.DataFrame],
+    folder: Path,
+    **context: Any,
+) -> Path:
+    page = environment(jinja2.PackageLoader("survarena.report", ".")).get_template(template)
+    text = page.render(
+        results=results, tables=list(tables), version=version("survarena"), **context
     )
     folder.mkdir(parents=True, exist_ok=True)
     for name, table in tables.items():
         (folder / f"{name}.csv").write_bytes(csv_bytes(table))
-    (folder / "results.json").write_text(json.dumps(board))
-    (folder / "report.html").write_text(page, encoding="utf-8")
+    (folder / "results.json").write_text(json.dumps(results))
+    (folder / "report.html").write_text(text, encoding="utf-8")
     return folder / "report.html"
+
+
+def write_report(board: dict[str, Any], tables: dict[str, pd.DataFrame], folder: Path) -> Path:
+    analysed = [entry for entry in board["entries"] if "analyses" in entry]
+    return write_page(
+        "leaderboard.html",
+        board,
+        tables,
+        folder,
+        analysed=analysed,
+        drawn=[e for place, e in enumerate(analysed) if place < ENTRIES_DRAWN or e["baseline"]],
+        panels=lambda entry: figures.panels(entry["analyses"], board["protocol"]),
+        dependence=figures.dependence(analysed, board["protocol"]["primary_metric"]),
+    )

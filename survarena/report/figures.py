@@ -30,7 +30,7 @@ STYLE: Any = {
 }
 
 
-def _uri(figure: Figure) -> str:
+def data_uri(figure: Figure) -> str:
     figure.savefig(buffer := io.BytesIO(), format="svg", metadata={"Date": None, "Creator": None})
     return "data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode()
 
@@ -78,15 +78,13 @@ def _decisions(axes: Axes, points: Sequence[Row]) -> None:
     axes.legend(loc="upper right")
 
 
-def _risk_groups(axes: Axes, groups: Sequence[Row], threshold: float) -> None:
+def survival_curves(axes: Axes, groups: Sequence[Row], title: str) -> None:
     for group, colour, line in zip(groups, (BLUE, ORANGE), ("-", "--"), strict=True):
         month, value, low, high = _series(group["curve"], "month", "value", "low", "high")
-        label = f"{group['group'].capitalize()} risk, n = {group['patients']:,}"
+        label = f"{group['group'].capitalize()}, n = {group['patients']:,}"
         axes.fill_between(month, low, high, step="post", color=colour, alpha=0.18, linewidth=0)
         axes.step(month, value, line, where="post", color=colour, label=label)
-    axes.set(
-        title=f"Risk groups at {threshold:g}", xlabel="Months", ylabel="Event-free", ylim=(0, 1.03)
-    )
+    axes.set(title=title, xlabel="Months", ylabel="Event-free", ylim=(0, 1.03))
     axes.legend(loc="lower left")
 
 
@@ -101,8 +99,10 @@ def panels(found: Row, protocol: Row) -> str:
         over_time.set(title="AUROC of risk over time", xlabel="Months", ylabel="AUROC")
         _calibration(calibration, found["calibration"]["curve"])
         _decisions(decisions, found["decision_curve"])
-        _risk_groups(groups, found["risk_groups"]["groups"], protocol["threshold"])
-        return _uri(figure)
+        survival_curves(
+            groups, found["risk_groups"]["groups"], f"Risk groups at {protocol['threshold']:g}"
+        )
+        return data_uri(figure)
 
 
 def dependence(entries: Sequence[Row], metric: str) -> dict[str, str]:
@@ -122,5 +122,5 @@ def dependence(entries: Sequence[Row], metric: str) -> dict[str, str]:
                     axes.annotate(str(entry["rank"]), (x, y), (5, 3), textcoords="offset points")
             axes.set(xlabel="Spearman correlation with the feature", ylabel=LABELS[metric])
             axes.margins(0.1)
-            drawn[first["feature"]] = _uri(figure)
+            drawn[first["feature"]] = data_uri(figure)
     return drawn

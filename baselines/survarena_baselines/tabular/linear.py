@@ -11,11 +11,10 @@ from scipy import special
 from survarena_baselines.interface import HeldOut
 from survarena_baselines.tabular.encoding import Encoding
 from survarena_baselines.tabular.likelihoods import Cox, Loss, logistic_loss, ridge_path, score_of
+from survarena_baselines.tabular.predictors import LinearScore, proportional_curves
 from survarena_cohort.cohort import Cohort
-from survarena_scoring.board import measure
 from survarena_scoring.entry import Entry, Flags, Floats, Indices
-from survarena_scoring.protocol import Protocol, curve_months
-from survarena_scoring.timeline import Timeline
+from survarena_scoring.protocol import curve_months
 
 FOLDS = 5
 PENALTIES = tuple(np.logspace(5, -1, 13))
@@ -23,7 +22,7 @@ PENALTIES = tuple(np.logspace(5, -1, 13))
 PATIENCE = 3
 
 
-def _folds(train: Cohort, horizon: float) -> Indices:
+def folds_of(train: Cohort, horizon: float) -> Indices:
     """Patients dealt out in order of outcome: stratified, and the same whatever their ids."""
     content = pd.util.hash_pandas_object(train.features, index=False).to_numpy()
     order = np.lexsort((content, train.time, train.event, train.time <= horizon))
@@ -34,7 +33,7 @@ class _Search:
     """Cross-validation of the penalty, with the encoding learnt again in each fold."""
 
     def __init__(self, train: Cohort, features: pd.DataFrame, horizon: float) -> None:
-        folds = _folds(train, horizon)
+        folds = folds_of(train, horizon)
         self.train = train
         self.held = [folds == fold for fold in np.unique(folds)]
         self.matrices = [Encoding.fit(features[~held]).matrix(features) for held in self.held]
@@ -83,11 +82,6 @@ class LinearModel(BaseModel):
         cox_penalty, _ = search.best(Cox)
         likelihood = Cox(train.time, train.event)
         [cox] = ridge_path(matrix, likelihood, [cox_penalty])
-        [metrics] = measure(
-            Timeline(train.time, train.event, horizon),
-            [Entry("held out", held_out, held_out)],
-            Protocol(horizon, ("auroc",), replicates=1000),
-        )
         hazard = likelihood.baseline_hazard(score_of(matrix, cox), curve_months(horizon))
         return cls(
             encoding=encoding,
@@ -96,12 +90,11 @@ class LinearModel(BaseModel):
             cox=cox.tolist(),
             cox_penalty=cox_penalty,
             baseline_hazard=hazard.tolist(),
-            cross_validated=HeldOut(metrics["auroc"]["value"], metrics["auroc"]["low"]),
+            cross_validated=HeldOut.of(held_out, train, horizon),
         )
 
     def predict(self, name: str, features: pd.DataFrame) -> Entry:
         matrix = self.encoding.matrix(features)
-        # Summed row by row: BLAS can round equal patients apart, which would break their tie.
-        logit, risk = (c[0] + (matrix * c[1:]).sum(axis=1) for c in (self.logistic, self.cox))
-        curves = np.exp(-np.exp(risk.clip(max=500))[:, None] * self.baseline_hazard)
+        logit, risk = (LinearScore(weights=c).score(matrix) for c in (self.logistic, self.cox))
+        curves = proportional_curves(risk, self.baseline_hazard)
         return Entry(name, special.expit(logit), risk, curves, baseline=True)

@@ -15,7 +15,7 @@ from survarena_cohort.yaml_file import read_yaml
 from survarena_server.accounts.models import User
 from survarena_server.audit.models import AuditEvent
 from survarena_server.challenges.models import Baseline, Challenge, Organizer, Phase
-from survarena_server.challenges.release import make_files
+from survarena_server.challenges.release import from_origin, make_files
 from survarena_server.challenges.reuse import refuse_reuse
 from survarena_server.columns import Json, now
 from survarena_server.errors import Conflict
@@ -40,7 +40,8 @@ def _usual(names: list[str], cohort: Cohort, number: bool) -> list[str]:
 def _rows(spec: ChallengeFile, cohort: Cohort) -> Challenge:
     subgroups, dependence = spec.subgroups, spec.dependence
     return Challenge(
-        **spec.model_dump(include={"slug", "title", "description", "endpoint", "origin", "public"}),
+        **spec.model_dump(include={"slug", "title", "description", "endpoint", "public"}),
+        origin=spec.clock_start,
         scoring=asdict(spec.protocol),
         containers=spec.containers.model_dump(),
         subgroups=_usual(["site", "sex", "hpv"], cohort, False) if subgroups is None else subgroups,
@@ -75,13 +76,13 @@ def create_challenge(
     if findings["refusals"]:
         raise InputError(*findings["refusals"])
 
-    storage, cohort = installation.storage, reading.cohort
+    storage, cohort = installation.storage, from_origin(reading)
     challenge = _rows(spec, cohort)
     challenge.secret = secret
     challenge.table_digests = [digest_of(tables[name].content) for name in spec.data.files]
     with installation.read() as session:  # before any patient is stored, and again under the lock
         refuse_reuse(session, storage, cohort, challenge.table_digests)
-    files = make_files(spec, cohort, secret) | {"challenge.yaml": definition.content}
+    files = make_files(spec, reading, secret) | {"challenge.yaml": definition.content}
     challenge.files = {name: storage.put(content) for name, content in files.items()}
     with installation.write() as session:
         _refuse_taken(session, spec.slug)

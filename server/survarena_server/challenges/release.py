@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from survarena_cohort.challenge_file import ChallengeFile
-from survarena_cohort.cohort import Cohort, is_number
+from survarena_cohort.cohort import Cohort, Reading, is_number
 from survarena_cohort.tables import csv_bytes
 from survarena_cohort.tables.column import Texts
 from survarena_server.storage import Storage
@@ -24,6 +24,10 @@ TRIAL_PATIENTS = 50
 
 def ids_file(split: str) -> str:
     return f"{split}-ids.json"
+
+
+def scans_file(split: str) -> str:
+    return f"{split}_longitudinal.csv"
 
 
 def sample_file(split: str) -> str:
@@ -40,7 +44,13 @@ def _dictionary(challenge: ChallengeFile, train: Cohort) -> pd.DataFrame:
     """Levels come from the challenge file or from training, never from hidden patients."""
     described: list[tuple[str | None, ...]] = [
         ("id", "text", None, "A pseudonym", None),
-        ("time", "number", "months", f"From {challenge.origin} to the event or censoring", None),
+        (
+            "time",
+            "number",
+            "months",
+            f"From {challenge.clock_start} to the event or censoring",
+            None,
+        ),
         ("event", "number", None, f"1 for {challenge.endpoint}, 0 if censored", None),
     ]
     for name, feature in challenge.data.features.items():
@@ -52,15 +62,23 @@ def _dictionary(challenge: ChallengeFile, train: Cohort) -> pd.DataFrame:
     return pd.DataFrame(described, columns=["column", "type", "unit", "description", "levels"])
 
 
-def make_files(challenge: ChallengeFile, source: Cohort, secret: str) -> dict[str, bytes]:
+def from_origin(reading: Reading) -> Cohort:
+    """With the tables' own times, which every challenge on these patients has in common."""
+    return replace(reading.cohort, time=reading.cohort.time + reading.moment)
+
+
+def make_files(challenge: ChallengeFile, reading: Reading, secret: str) -> dict[str, bytes]:
     """Rows go in the order of their pseudonyms, which is a shuffle under the secret key."""
+    source = reading.cohort
     pseudonyms = np.array([pseudonym(secret, name) for name in source.ids], dtype=object)
     cohort = replace(source, ids=pseudonyms).take(np.argsort(pseudonyms))
     assert len(set(pseudonyms)) == len(pseudonyms)
     mapping = pd.DataFrame({"id": pseudonyms, "source_id": source.ids, "split": source.split})
     files = {
         COHORT: cohort.to_bytes(),
-        SOURCE_PATIENTS: replace(source, features=mapping[["id"]]).to_bytes(),
+        SOURCE_PATIENTS: replace(
+            from_origin(reading), features=mapping[["id"]], scans=None
+        ).to_bytes(),
         "mapping.csv": csv_bytes(mapping),
     }
     train = cohort.part("train")
@@ -68,6 +86,8 @@ def make_files(challenge: ChallengeFile, source: Cohort, secret: str) -> dict[st
         part = cohort.part(split)
         outcomes = pd.DataFrame({"id": part.ids, "time": part.time, "event": part.event * 1})
         features = pd.concat([outcomes[["id"]], part.features], axis=1)
+        if part.scans is not None:
+            files[scans_file(split)] = csv_bytes(part.scans.to_frame(part.ids))
         if split == "train":
             files["train.csv"] = csv_bytes(pd.concat([outcomes, part.features], axis=1))
             files["dictionary.csv"] = csv_bytes(_dictionary(challenge, train))
@@ -78,6 +98,8 @@ def make_files(challenge: ChallengeFile, source: Cohort, secret: str) -> dict[st
             files[f"{split}_outcomes.csv"] = csv_bytes(outcomes)
             files[sample_file(split)] = csv_bytes(outcomes[["id"]].assign(binary=0.5, risk=0.0))
             files[ids_file(split)] = json.dumps(list(part.ids)).encode()
+    if (trial := train.take(np.arange(min(TRIAL_PATIENTS, len(train.ids))))).scans is not None:
+        files[scans_file("trial")] = csv_bytes(trial.scans.to_frame(trial.ids))
     return files
 
 

@@ -1,10 +1,14 @@
 """Putting jobs in line, in the transaction that gives rise to them."""
 
+from typing import get_args
+
 from sqlalchemy import func, select, update
 from sqlalchemy.orm import Session
 
+from survarena_cohort.challenge_file import Network
 from survarena_server.challenges.models import Baseline, Phase
 from survarena_server.jobs.models import UNFINISHED, Job, Kind, Queue, State
+from survarena_server.jobs.workers import served
 from survarena_server.submissions.models import Submission
 
 
@@ -34,7 +38,8 @@ def queue_for(session: Session, submission: Submission, kind: Kind) -> None:
 
 
 def queue_training(session: Session, baseline: Baseline) -> None:
-    job = Job(kind=Kind.TRAIN, queue=Queue.MODELS, baseline_id=baseline.id)
+    on_gpu = baseline.settings["model"] in get_args(Network) and Queue.GPU in served(session)
+    job = Job(kind=Kind.TRAIN, queue=Queue.GPU if on_gpu else Queue.MODELS, baseline_id=baseline.id)
     job.challenge_id = baseline.challenge_id
     _add(session, job)
 

@@ -1,7 +1,7 @@
 """The templates, and the figures and geometry that they need."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,13 +28,13 @@ class Axis:
     ticks: Sequence[float]
 
     @classmethod
-    def covering(cls, entries: Sequence[dict[str, Any]], metric: str) -> "Axis":
-        found = (
-            entry["metrics"][metric][end] for entry in entries for end in ("value", "low", "high")
-        )
+    def covering(cls, estimates: Iterable[dict[str, Any]]) -> "Axis":
+        found = (estimate[end] for estimate in estimates for end in ("value", "low", "high"))
         values = [value for value in found if value is not None] or [0.5]
         low, high = min(values), max(values)
-        step = next(s for s in (0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.25) if (high - low) / s <= 4)
+        step = next(
+            s for s in (0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.25, 1, 10) if (high - low) / s <= 4
+        )
         first = math.floor(low / step)
         last = max(math.ceil(high / step), first + 1)
         return cls([round(index * step, 3) for index in range(first, last + 1)])

@@ -10,7 +10,7 @@ from survarena_sandbox.archives import BadImage
 from survarena_sandbox.images import load_archive
 from survarena_sandbox.runner import Run, Sandbox
 from survarena_sandbox.workspace import open_workspace, sweep
-from survarena_server.challenges.release import TRIAL, ids_file, read_ids
+from survarena_server.challenges.release import TRIAL, ids_file, read_ids, scans_file
 from survarena_server.storage import Storage
 from survarena_server.submissions.intake import attach_predictions
 from survarena_server.submissions.models import Status
@@ -63,7 +63,9 @@ def run(assignment: Assignment) -> None:
         assert worker.engine and upload and upload.parts
 
     def attempt(features: str, patients: str) -> Attempt:
-        inputs = {"features.csv": storage.get(challenge.files[features])}
+        stored = {"features.csv": features, "longitudinal.csv": scans_file(patients)}
+        files = challenge.files
+        inputs = {name: storage.get(files[at]) for name, at in stored.items() if at in files}
         ids = read_ids(storage, challenge.files[ids_file(patients)])
         return read_output(
             sandbox.run(image, inputs, assignment.check), ids, challenge.protocol.horizon
