@@ -31,6 +31,7 @@ services:
       context: .
       args:
         PYTHON_IMAGE: ${PYTHON_IMAGE:-python:3.12-slim}
+        EXTRAS: ${EXTRAS:-cluster}
     command: [survarena, serve, --host, 0.0.0.0, --no-workers]
     ports: ["127.0.0.1:8000:8000"]
     depends_on:
@@ -56,7 +57,7 @@ services:
       context: .
       args:
         PYTHON_IMAGE: ${PYTHON_IMAGE:-python:3.12-slim}
-        EXTRAS: cluster,gpu
+        EXTRAS: cluster,deep,gpu
     command: [survarena, worker, --queues, gpu]
     depends_on:
       server: {condition: service_healthy}

@@ -25,9 +25,8 @@ if __name__ == "__main__":
         large <= 12 * small,
     )
     for model in ("fraction", "claret"):
-        report(
-            f"{model}, 300 patients with eight scans: {seconds(partial(survarena.fit_kinetics, trial(model, [2]), model), 3):.1f} s"
-        )
+        taken = seconds(partial(survarena.fit_kinetics, trial(model, [2]), model), 3)
+        report(f"{model}, 300 patients with eight scans: {taken:.1f} s")
     with tempfile.TemporaryDirectory() as scratch:
         path = cohorts.landmark_trial(Path(scratch), 730)
         patients = (cohorts.read(path)[1].cohort.split == "train").sum()

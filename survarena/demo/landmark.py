@@ -12,7 +12,7 @@ from survarena_baselines.kinetics.simulation import paper_population, simulated_
 LANDMARK = 4.5
 
 
-def write_tables(folder: Path, patients: int = 900, seed: int = 0) -> None:
+def write_tables(folder: Path, patients: int = 2000, seed: int = 0) -> None:
     """Sizes follow Table S2 of Atsou et al.; the hazard and the other features are made up."""
     rng, population = np.random.default_rng(seed), paper_population()
     phi, scans = simulated_trial(rng, population, patients, scans=12)

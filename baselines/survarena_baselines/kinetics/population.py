@@ -60,7 +60,7 @@ class Observations(NamedTuple):
         scans = scans.where(~np.isnan(scans.size)).since_baseline()
         first = np.where(scans.counts > 0, scans.offsets[:-1], -1)
         ts0, tau = np.append(scans.size, np.nan)[first], np.append(scans.time, np.nan)[first]
-        ts0[ts0 < LIMIT_MM] = tau[ts0 < LIMIT_MM] = np.nan
+        ts0, tau = np.where(ts0 >= LIMIT_MM, [ts0, tau], np.nan)
         later = scans.where(scans.time > tau[scans.patient])
         return cls(later.offsets, later.time - tau[later.patient], later.size, ts0, tau)
 

@@ -1,8 +1,8 @@
-"""The thirteen learners of the kinetics paper, each tuned by random search on its C-index."""
+"""The thirteen learners of the kinetics paper, each tuned by random search."""
 
 import importlib.util
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple, Self, get_args
 
@@ -20,7 +20,7 @@ from survarena_cohort.cohort import Cohort
 from survarena_cohort.faults import InputError
 from survarena_scoring.bootstrap import bootstrap
 from survarena_scoring.entry import Entry, Flags, Floats
-from survarena_scoring.protocol import curve_months
+from survarena_scoring.protocol import Metric, curve_months, direction
 from survarena_scoring.timeline import Timeline
 
 # Settings are drawn on a log scale between two bounds; whole bounds give whole numbers.
@@ -65,9 +65,11 @@ class Search(NamedTuple):
     candidates: int
     repeats: int
     folds: int
+    metric: Metric = "c_index"
 
 
-FOR_A_BASELINE = Search(candidates=12, repeats=1, folds=5)
+# A baseline is judged on its probabilities too, to which the C-index is blind.
+FOR_A_BASELINE = Search(candidates=12, repeats=1, folds=5, metric="ibs")
 
 
 def held_out(event: Flags, repeats: int, folds: int, rng: np.random.Generator) -> Iterator[Flags]:
@@ -95,16 +97,23 @@ def _candidates(space: Space, count: int, rng: np.random.Generator) -> list[dict
     return found
 
 
-def _try(name: str, problem: Problem, settings: dict[str, float], new: Floats) -> Floats | None:
-    """Held-out risk, or None where these settings break down on these patients."""
+def _entry(name: str, predictor: Predictor, matrix: Floats, months: Sequence[float]) -> Entry:
+    """Equal patients are predicted once, so that no rounding can break their tie."""
+    distinct, rows = np.unique(matrix, axis=0, return_inverse=True)
+    risk, curves = predictor.predict(distinct, months)
+    return Entry(name, 1 - curves[rows, -1], risk[rows], curves[rows], baseline=True)
+
+
+def _try(name: str, problem: Problem, settings: dict[str, float], new: Floats) -> Entry | None:
+    """Held-out predictions, or None where these settings break down on these patients."""
     try:
         with np.errstate(all="ignore"):
-            risk = LEARNERS[name][0](problem, **settings).predict(new, problem.months)[0]
+            entry = _entry("", LEARNERS[name][0](problem, **settings), new, problem.months)
     except InputError:
         raise
     except (ValueError, ArithmeticError):  # which the libraries' convergence errors are too
         return None
-    return risk if np.isfinite(risk).all() else None
+    return entry if np.isfinite(entry.risk + entry.binary).all() else None
 
 
 class TunedModel(BaseModel):
@@ -127,18 +136,25 @@ class TunedModel(BaseModel):
         """The encoding, like the settings, is learnt without the patients that it is judged on."""
         rng, months = np.random.default_rng(seed), curve_months(horizon)
         candidates = _candidates(LEARNERS[name][1], search.candidates, rng)
-        merits, percentiles = [], np.zeros((len(candidates), len(train.time)))
+        merits, percentiles = (
+            np.zeros(len(candidates)),
+            np.zeros((len(candidates), len(train.time))),
+        )
         for held in held_out(train.event, search.repeats, search.folds, rng):
             matrix = Encoding.fit(train.features[~held]).matrix(train.features)
             problem = Problem(matrix[~held], train.time[~held], train.event[~held], months, seed)
-            risks = [_try(name, problem, settings, matrix[held]) for settings in candidates]
-            scored = [np.zeros(held.sum()) if risk is None else risk for risk in risks]
-            found = np.nan_to_num(c_indices(train.time[held], train.event[held], scored), nan=0.5)
-            merits.append(np.where([risk is None for risk in risks], -np.inf, found))
-            percentiles[:, held] += pd.DataFrame(scored).rank(axis=1, pct=True).to_numpy()
-        if not np.isfinite(best := np.mean(merits, axis=0)).any():
+            timeline = Timeline(train.time[held], train.event[held], horizon)
+            for number, settings in enumerate(candidates):
+                if entry := _try(name, problem, settings, matrix[held]):
+                    # A fold in which the metric is undefined is so for every candidate alike.
+                    value = np.nan_to_num(bootstrap(timeline, [entry], [search.metric])[0, 0, 0])
+                    merits[number] += direction(search.metric) * value
+                    percentiles[number, held] += pd.Series(entry.risk).rank(pct=True).to_numpy()
+                else:
+                    merits[number] = -np.inf
+        if not np.isfinite(merits).any():
             raise CannotFit(f"{name} broke down under every setting tried")
-        settings, encoding = candidates[int(best.argmax())], Encoding.fit(train.features)
+        settings, encoding = candidates[int(merits.argmax())], Encoding.fit(train.features)
         problem = Problem(encoding.matrix(train.features), train.time, train.event, months, seed)
         return cls(
             model=name,
@@ -146,11 +162,8 @@ class TunedModel(BaseModel):
             encoding=encoding,
             predictor=LEARNERS[name][0](problem, **settings),
             months=months,
-            cross_validated=HeldOut.of(percentiles[best.argmax()], train, horizon),
+            cross_validated=HeldOut.of(percentiles[merits.argmax()], train, horizon),
         )
 
     def predict(self, name: str, features: pd.DataFrame) -> Entry:
-        # Equal patients are predicted once, so that no rounding can break their tie.
-        distinct, rows = np.unique(self.encoding.matrix(features), axis=0, return_inverse=True)
-        risk, curves = self.predictor.predict(distinct, self.months)
-        return Entry(name, 1 - curves[rows, -1], risk[rows], curves[rows], baseline=True)
+        return _entry(name, self.predictor, self.encoding.matrix(features), self.months)
