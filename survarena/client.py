@@ -72,6 +72,8 @@ class Client:
                 base_url=f"{url}/api/v1",
                 headers={"Authorization": f"Bearer {token}"} if token else {},
                 timeout=httpx.Timeout(600, connect=10),
+                # A proxy named in the environment cannot reach this machine's own server.
+                trust_env=httpx.URL(url).host not in ("127.0.0.1", "localhost", "::1"),
             )
         except httpx.InvalidURL as error:
             raise ServerError(f"the address {url} is not valid: {error}") from None

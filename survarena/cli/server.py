@@ -16,7 +16,7 @@ def demo(
     home: Annotated[Path, typer.Option(help="The demo's folder.")] = Path("survarena-demo"),
     port: Port = 8000,
 ) -> None:
-    """Start a server with a finished and an open challenge on real data."""
+    """Start a server with example challenges, one of them open to you."""
     from survarena.demo import run_demo
 
     run_demo(home, port)

@@ -5,6 +5,7 @@ from datetime import date, datetime
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -194,6 +195,12 @@ def test_a_doubtful_date_is_a_fault(cells, order, message):
 def test_an_unusable_file_is_refused_with_the_cause(content, message):
     with pytest.raises(InputError, match=message):
         read(content).column("size")
+
+
+def test_a_parquet_column_of_raw_bytes_is_refused():
+    table = pa.table({"id": pa.array([b"\xff\xfe"], pa.binary(2))})
+    with pytest.raises(InputError, match="column 'id': it holds neither text"):
+        assert read(table.to_pandas(types_mapper=pd.ArrowDtype).to_parquet()).column("id").text
 
 
 def test_a_sheet_can_be_named():

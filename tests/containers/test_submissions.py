@@ -5,13 +5,16 @@ import json
 import os
 import threading
 
+import numpy as np
+import pandas as pd
 import pytest
 
 from survarena import ServerError
 from survarena_sandbox.engine import EngineError
-from survarena_sandbox.runner import Sandbox
+from survarena_sandbox.runner import Run, Sandbox
 from survarena_server.jobs.models import Queue
 from survarena_server.uploads.models import MAX_IMAGE_BYTES, PART_BYTES
+from survarena_worker.trial import read_output
 from tests.arena import Arena
 from tests.images import HIDDEN, PREDICT, left_behind
 from tests.processes import wait_until
@@ -80,6 +83,12 @@ def test_a_container_that_prints_its_input_shows_the_team_nothing_of_hidden_pati
         and log.startswith("id,age,stage,sex\n")
         and log.endswith(":\nfeatures.csv\n")
     )
+
+
+def test_a_containers_output_must_be_text():
+    parquet = pd.DataFrame({"id": ["a"], "binary": [0.5]}).to_parquet()
+    attempt = read_output(Run(None, "", "", 0, parquet), np.array(["a"], dtype=object), 24)
+    assert (attempt.entry, attempt.run.cause) == (None, "invalid output")
 
 
 def test_a_failed_trial_gives_the_log_and_costs_no_quota(site, image, tmp_path):

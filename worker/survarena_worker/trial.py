@@ -10,6 +10,7 @@ from survarena_cohort.faults import InputError
 from survarena_cohort.predictions import limits_for, read_predictions
 from survarena_cohort.tables import Upload
 from survarena_cohort.tables.column import Texts
+from survarena_cohort.tables.reading import PARQUET, WORKBOOK
 from survarena_sandbox.confinement import Limits
 from survarena_sandbox.runner import OUTPUT, Run
 from survarena_scoring.entry import Entry
@@ -38,6 +39,9 @@ def limits_of(containers: dict[str, Any]) -> Limits:
 def read_output(run: Run, ids: Texts, horizon: float) -> Attempt:
     if run.cause:
         return Attempt(run)
+    # A crafted workbook or Parquet file might exhaust the worker, which would cost no quota.
+    if run.output.startswith((WORKBOOK, PARQUET)):
+        return Attempt(replace(run, cause="invalid output", message=f"{OUTPUT} must be text"))
     try:
         output, limits = Upload(f"/output/{OUTPUT}", run.output), limits_for(len(ids), horizon)
         return Attempt(run, read_predictions(output, "", ids, horizon, limits=limits))

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from survarena_cohort.faults import Fault, quoted
+from survarena_cohort.faults import Fault, InputError, quoted
 from survarena_cohort.tables.dates import DateOrder, read_dates
 from survarena_cohort.tables.numbers import Decimal, read_numbers
 from survarena_scoring.entry import Flags, Floats, Indices
@@ -76,7 +76,11 @@ class Column:
 
     @cached_property
     def trimmed(self) -> pa.Array:
-        return pc.utf8_trim_whitespace(self.cells.cast(pa.string())).fill_null("")
+        try:
+            return pc.utf8_trim_whitespace(self.cells.cast(pa.string())).fill_null("")
+        except pa.ArrowException:
+            message = "it holds neither text, numbers nor dates"
+            raise InputError(Fault(message, self.files[0], column=quoted(self.name))) from None
 
     @cached_property
     def text(self) -> Texts:

@@ -22,6 +22,7 @@ from survarena_cohort.tables.column import name_key
 from survarena_cohort.tables.numbers import mark_in_use
 from survarena_cohort.tables.table import Table
 
+WORKBOOK, PARQUET = b"PK\x03\x04", b"PAR1"  # how such files begin
 SEPARATORS = ",;\t|"
 TITLE_ROWS = 50
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
@@ -90,9 +91,9 @@ def read_table(
     limits.check(upload.name, size=len(upload.content))
     keys = {name_key(name) for name in expected}
     try:
-        if upload.content.startswith(b"PK\x03\x04"):
+        if upload.content.startswith(WORKBOOK):
             return _from_workbook(upload, keys, sheet, limits)
-        if upload.content.startswith(b"PAR1"):
+        if upload.content.startswith(PARQUET):
             return _from_parquet(upload, limits)
         return _from_text(upload, keys, limits)
     except (InputError, MemoryError):

@@ -41,7 +41,7 @@ def accepting(challenge: Challenge, kind: str, began: datetime) -> Phase:
             f"the deadline of phase {phase.name} was {phase.closes_at:%Y-%m-%d %H:%M} UTC"
         )
     if kind not in phase.accepts:
-        wanted = "container images" if kind == "predictions" else "prediction files"
+        wanted = "container images" if kind == "predictions" else "uncompressed prediction files"
         raise Conflict(f"phase {phase.name} takes {wanted} only")
     return phase
 
