@@ -28,7 +28,7 @@ if __name__ == "__main__":
         taken = seconds(partial(survarena.fit_kinetics, trial(model, [2]), model), 3)
         report(f"{model}, 300 patients with eight scans: {taken:.1f} s")
     with tempfile.TemporaryDirectory() as scratch:
-        path = cohorts.landmark_trial(Path(scratch), 730)
+        path = cohorts.landmark_trial(Path(scratch), 736)
         patients = (cohorts.read(path)[1].cohort.split == "train").sum()
         taken = seconds(
             partial(

@@ -132,6 +132,12 @@ def test_the_radcure_method_tests_the_best_against_the_rest_one_sided(field):
         assert row["p"] == pytest.approx(stats.norm.sf(row["difference"] / row["se"]))
 
 
+def test_baselines_are_compared_with_each_other_only_when_there_is_no_entry(field):
+    time, event, entries = field
+    board = score_entries(time, event, entries[4:], Protocol(metrics=("auroc",), permutations=0))
+    assert [(row["entry"], row["against"]) for row in board["comparisons"]] == [("base", "weak")]
+
+
 def test_no_replicates_gives_values_and_ranks_alone(field):
     board = score_entries(*field, Protocol(replicates=0, permutations=0))
     first = board["entries"][0]

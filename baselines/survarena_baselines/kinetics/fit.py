@@ -71,8 +71,12 @@ def _climb(marginal: Marginal, population: Population) -> Fit:
         free = (vector > floor * (1 + 1e-9)) | (total > 0)
         covariance = _inverse(information, free)
         near = covariance is not None and total @ covariance @ total < TOLERANCE
-        # `travelled` is in standard errors, since the information was last found.
-        if travelled > (0.7 if near else 3) or number % 8 == 7:
+        # `travelled` is in standard errors since the information was last found. The more
+        # patients, the smaller those are, and the less the information changes over one.
+        if (
+            travelled > (0.7 if near else 3) * max(1, np.sqrt(len(gradients) / 400))
+            or number % 8 == 7
+        ):
             information, travelled = _information(marginal, population, gradients), 0
             covariance = _inverse(information, free)
         # Away from a maximum the spread of the patients' gradients still points uphill.
