@@ -79,7 +79,9 @@ class Arena(ExitStack):
         return pd.read_csv(self.folder / "all" / f"{name}.csv", float_precision="round_trip")
 
     def predictions(self, seed=0, noise=0.5, split="test"):
-        return cohorts.predictions(self.table(split), noise, seed)
+        # In the source's order, so that the noise does not depend on this run's pseudonyms.
+        rows = self.table(split).merge(pd.read_csv(self.folder / "all" / "mapping.csv"))
+        return cohorts.predictions(rows.sort_values("source_id", ignore_index=True), noise, seed)
 
     def work(self):
         return tasks.drain(self.worker)
