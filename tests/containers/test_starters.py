@@ -30,7 +30,8 @@ def r_image(builder):
     need("R", shutil.which("Rscript"))
     home = Path("/usr/lib/R")
     tools = [
-        shutil.which(name) for name in ("Rscript", "bash", "sed", "uname", "rm", "which", "grep")
+        shutil.which(name)
+        for name in ("Rscript", "bash", "sed", "uname", "rm", "which", "grep", "mkdir")
     ]
     packages = "base compiler datasets grDevices graphics grid lattice Matrix methods"
     packages += " splines stats survival tools utils"
@@ -47,7 +48,7 @@ def r_image(builder):
         for path in (*tools, *folders, "/bin/sh", "/bin/bash", "/bin/sed", "/bin/rm")
     }
     files |= with_libraries(*tools, home / "bin/exec/R", *shared)
-    return builder.from_files(files, "ENV PATH=/usr/bin:/bin", "WORKDIR /tmp")
+    return builder.from_files(files, "ENV PATH=/usr/bin:/bin", "RUN mkdir -m 1777 /tmp")
 
 
 @pytest.mark.parametrize(("language", "base"), [("python", python_image), ("r", r_image)])
