@@ -29,7 +29,9 @@ def archive(builder, busybox):
 
 
 @pytest.fixture
-def run(engine, archive):
+def run(engine, archive, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
     def run(script, **limits):
         sandbox = Sandbox(workspace, replace(LIMITS, **limits))
         return sandbox.run(image, {"features.csv": b"id\na\n"}, command=["sh", "-ec", script])
@@ -37,7 +39,7 @@ def run(engine, archive):
     with open_workspace(engine) as workspace, archive.open("rb") as stream:
         image = load_archive(workspace, stream)
         yield run
-    assert left_behind(engine) == []
+    assert [*left_behind(engine), *tmp_path.iterdir()] == []
 
 
 def test_a_good_run_reads_input_uses_tmp_and_writes_output(run, monkeypatch):

@@ -134,7 +134,9 @@ class Sandbox:
         """The log, the seconds taken, and whether time ran out."""
         streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "bufsize": 0}
         start, late = time.monotonic(), False
-        with self.engine.start("start", "--attach", container, **streams) as process:
+        # At a memory kill, Podman's monitor leaves a file in its working folder.
+        command, folder = ("start", "--attach", container), self.workspace.folder
+        with self.engine.start(*command, cwd=folder, **streams) as process:
             log = _Log(process.stdout)
             log.start()
             try:
