@@ -8,7 +8,9 @@ from survarena_sandbox.workspace import open_workspace
 _LIMITS = Limits(minutes=1, memory_gb=1 / 32, cpus=0.5, processes=16, output_mb=0.1, log_mb=1)
 
 # Shell built-ins only. Each line that holds prints its word, so a script that dies proves nothing.
+# Errors share the one stream, or an engine could splice them into the middle of a line.
 _INSPECT = """
+exec 2>&1
 while read -r key value rest; do case "$key$value" in
     Uid:65534) echo user;;
     CapBnd:0000000000000000) echo capabilities;;
