@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from survarena.report import write_page
 from survarena.report.figures import BLUE, GREY, ORANGE, STYLE, data_uri
-from survarena_baselines.kinetics.curves import sizes_at
+from survarena_baselines.kinetics.curves import predicted_sizes, sizes_at
 from survarena_baselines.kinetics.individuals import posterior_modes
 from survarena_baselines.kinetics.population import LIMIT_MM, Observations
 from survarena_baselines.kinetics.simulation import simulate
@@ -29,10 +29,11 @@ def _curve(fit: "KineticsFit", phi: Floats, since: Floats) -> Floats:
     return sizes_at(fit.population.model.kind, np.tile(phi, (len(since), 1)), since)
 
 
-def _individual_fits(fit: "KineticsFit", data: Observations, modes: Floats) -> str:
+def _individual_fits(
+    fit: "KineticsFit", data: Observations, modes: Floats, predicted: Floats
+) -> str:
     """Twelve patients spread from the best fit to the worst, none picked for its looks."""
-    patient = np.repeat(np.arange(len(modes)), data.counts)
-    predicted = data.ts0[patient] * sizes_at(fit.population.model.kind, modes[patient], data.since)
+    patient = data.patient
     misfit = pd.Series((predicted - data.size) ** 2).groupby(patient).mean().sort_values()
     chosen = misfit.index[np.unique(np.linspace(0, len(misfit) - 1, 12).round().astype(int))]
     figure = Figure(figsize=(10.5, 6.2), layout="constrained")
@@ -48,11 +49,7 @@ def _individual_fits(fit: "KineticsFit", data: Observations, modes: Floats) -> s
     return data_uri(figure)
 
 
-def _observed_against_predicted(
-    axes: Axes, fit: "KineticsFit", data: Observations, modes: Floats
-) -> None:
-    patient = np.repeat(np.arange(len(modes)), data.counts)
-    predicted = data.ts0[patient] * sizes_at(fit.population.model.kind, modes[patient], data.since)
+def _observed_against_predicted(axes: Axes, data: Observations, predicted: Floats) -> None:
     shown = slice(None, None, 1 + len(predicted) // MOST_POINTS)
     axes.plot(predicted[shown], data.size[shown], ".", color=BLUE, alpha=0.35, markeredgewidth=0)
     axes.axline((0, 0), slope=1, linestyle=":", color=GREY)
@@ -115,16 +112,17 @@ def _typical_curves(axes: Axes, fit: "KineticsFit", data: Observations) -> None:
 def write_kinetics(fit: "KineticsFit", folder: Path) -> Path:
     data, summary = Observations.of(fit.scans), fit.summary
     modes = posterior_modes(fit.population, data, fit.covariates)
+    predicted = predicted_sizes(fit.population.model, modes, data)
     with matplotlib.rc_context(STYLE):
         scatter, check, typical = (
             figure := Figure(figsize=(10.5, 3.5), layout="constrained")
         ).subplots(1, 3)
-        _observed_against_predicted(scatter, fit, data, modes)
+        _observed_against_predicted(scatter, data, predicted)
         _predictive_check(check, fit, data)
         _typical_curves(typical, fit, data)
         images = {
             "diagnostics": data_uri(figure),
-            "individuals": _individual_fits(fit, data, modes),
+            "individuals": _individual_fits(fit, data, modes, predicted),
         }
     columns = {
         key: summary[key] for key in ("population", "standard_errors", "rse_percent", "shrinkage")

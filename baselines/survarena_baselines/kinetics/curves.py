@@ -76,3 +76,9 @@ def sizes_at(kind: int, phi: Floats, since: Floats) -> Floats:
     for row in range(len(since)):
         sizes[row] = relative_size(kind, rates_of(kind, phi[row]), since[row])[0]
     return sizes
+
+
+def predicted_sizes(model: Model, phi: Floats, data: Observations) -> Floats:
+    """In mm at each scan, from a row of `phi` for each patient."""
+    patient = data.patient
+    return data.ts0[patient] * sizes_at(model.kind, phi[patient], data.since)

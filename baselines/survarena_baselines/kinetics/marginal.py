@@ -106,8 +106,7 @@ class Marginal:
         # Patients take successive stretches of one sequence, so that their errors cancel.
         count = 512 if size == 2 else 1024
         self.points = normal_points(_SETS * count, size).reshape(_SETS, count, size)
-        patient = np.repeat(np.arange(len(data.ts0)), data.counts)
-        self.measured = np.bincount(patient, data.size >= LIMIT_MM)
+        self.measured = np.bincount(data.patient, data.size >= LIMIT_MM)
 
     def __call__(self, population: Population, adapt: bool = False) -> tuple[float, Floats]:
         """The log-likelihood, and each patient's gradient by `Population.to_vector`."""

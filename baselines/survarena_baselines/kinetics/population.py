@@ -68,6 +68,11 @@ class Observations(NamedTuple):
     def counts(self) -> Indices:
         return np.diff(self.offsets)
 
+    @property
+    def patient(self) -> Indices:
+        """Whose each scan is."""
+        return np.repeat(np.arange(len(self.ts0)), self.counts)
+
     def informative(self) -> "Observations":
         """Without the patients who have no scan after the baseline, and so no likelihood."""
         kept = self.counts > 0

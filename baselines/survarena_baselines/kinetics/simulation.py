@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from survarena_baselines.kinetics.curves import sizes_at
+from survarena_baselines.kinetics.curves import predicted_sizes
 from survarena_baselines.kinetics.population import LIMIT_MM, Model, Observations, Population
 from survarena_cohort.scans import LARGEST_MM, Scans
 from survarena_scoring.entry import Floats
@@ -25,8 +25,7 @@ def simulate(
     """New patients' `phi`, and their sizes at the design's scans; 0 below the limit."""
     means = population.means(len(design.ts0), covariates)
     phi = means + population.omega * rng.normal(size=means.shape)
-    patient = np.repeat(np.arange(len(phi)), design.counts)
-    size = design.ts0[patient] * sizes_at(population.model.kind, phi[patient], design.since)
+    size = predicted_sizes(population.model, phi, design)
     size += population.sigma * rng.normal(size=len(size))
     return phi, np.where(size < LIMIT_MM, 0, size)
 
