@@ -8,11 +8,14 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from survarena.client import Client, ServerError
+    from survarena.baselines import run_baseline
+    from survarena.client import Client
     from survarena.comparing import compare_models
+    from survarena.connection import ServerError
     from survarena.kinetics import fit_kinetics
     from survarena.leaderboard import Leaderboard
     from survarena.offline import score
+    from survarena.radiomics import extract_radiomics
     from survarena_cohort.faults import InputError
 
 __all__ = [
@@ -21,7 +24,9 @@ __all__ = [
     "Leaderboard",
     "ServerError",
     "compare_models",
+    "extract_radiomics",
     "fit_kinetics",
+    "run_baseline",
     "score",
 ]
 
@@ -30,7 +35,9 @@ _HOMES = {
     "Client": "survarena.client",
     "InputError": "survarena_cohort.faults",
     "Leaderboard": "survarena.leaderboard",
-    "ServerError": "survarena.client",
+    "ServerError": "survarena.connection",
+    "extract_radiomics": "survarena.radiomics",
+    "run_baseline": "survarena.baselines",
     "compare_models": "survarena.comparing",
     "fit_kinetics": "survarena.kinetics",
     "score": "survarena.offline",

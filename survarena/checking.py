@@ -4,16 +4,34 @@ from pathlib import Path
 from typing import Any
 
 from survarena.printing import table_text
-from survarena_baselines import fit_baseline
+from survarena_baselines.fitting import fit_baseline
 from survarena_baselines.interface import CannotFit, at_chance
-from survarena_cohort.challenge_file import read_challenge_files
+from survarena_cohort.baselines import Baseline
+from survarena_cohort.challenge_file import ChallengeFile, read_challenge_files
 from survarena_cohort.checks import TYPICAL_AUROC, check
-from survarena_cohort.cohort import read_cohort
+from survarena_cohort.imaging.finding import LocalImages
+from survarena_cohort.imaging.workbench import Progress, Workbench
+from survarena_cohort.reading import Reading, read_cohort
 
 
-def check_file(path: Path) -> dict[str, Any]:
+def read_local(path: Path, progress: Progress = lambda *_: None) -> tuple[ChallengeFile, Reading]:
     _, challenge, tables = read_challenge_files(path)
-    reading = read_cohort(challenge, tables, seed="")
+    imager = LocalImages(path.parent, Workbench(progress=progress))
+    return challenge, read_cohort(challenge, tables, "", imager)
+
+
+def _tabular_inputs(challenge: ChallengeFile) -> list[Baseline]:
+    """A linear model for each set of inputs, which tells whether they carry a signal."""
+    distinct: dict[tuple[object, ...], Baseline] = {}
+    for baseline in (base for base in challenge.baselines if not base.from_images):
+        columns = baseline.columns(challenge.data.described)
+        quick = baseline.model_copy(update={"model": "linear", "features": columns})
+        distinct.setdefault((baseline.inputs, baseline.kinetics, *columns), quick)
+    return list(distinct.values())
+
+
+def check_file(path: Path, progress: Progress = lambda *_: None) -> dict[str, Any]:
+    challenge, reading = read_local(path, progress)
     findings = check(challenge, reading)
     if challenge.split.random and challenge.split.seed is None:
         findings["warnings"].append(
@@ -22,10 +40,9 @@ def check_file(path: Path) -> dict[str, Any]:
     baselines = []
     if not findings["refusals"]:
         train = reading.cohort.part("train")
-        for baseline in challenge.baselines:
-            try:  # the quickest model tells as well as any whether the inputs carry a signal
-                quick = baseline.model_copy(update={"model": "linear"})
-                model = fit_baseline(quick, train, challenge.horizon_months).learner
+        for baseline in _tabular_inputs(challenge):
+            try:
+                model = fit_baseline(baseline, train, challenge.horizon_months).learner
             except CannotFit as error:
                 findings["warnings"].append(f"{baseline.name} will not be entered: {error}")
                 continue

@@ -11,31 +11,35 @@ from typing import Any, get_args
 import numpy as np
 import pandas as pd
 
+from survarena.checking import read_local
 from survarena.printing import estimate_text, p_text, table_text
 from survarena_baselines.comparison import corrected, effects
-from survarena_baselines.comparison.folds import BUDGETS, Study, cross_validate
+from survarena_baselines.comparison.folds import BUDGETS, Experiment, cross_validate
 from survarena_baselines.interface import CannotFit
-from survarena_baselines.tabular.tuning import LEARNERS, require_torch
-from survarena_cohort.challenge_file import Inputs, KineticsName, Network, read_challenge_files
+from survarena_baselines.tabular.tuning import LEARNERS
+from survarena_cohort.baselines import Inputs, KineticsName, Network
 from survarena_cohort.checks import check
-from survarena_cohort.cohort import read_cohort
+from survarena_cohort.extras import require
 from survarena_cohort.faults import InputError, listed
 
 Json = dict[str, Any]
 FEWEST_EVENTS = 20
 
 
-def _study(path: Path, budget: str, kinetics: KineticsName, seed: int) -> tuple[str, Study]:
-    _, challenge, tables = read_challenge_files(path)
+def _experiment(
+    path: Path, budget: str, kinetics: KineticsName, seed: int
+) -> tuple[str, Experiment]:
+    challenge, reading = read_local(path)
     if challenge.split.random and challenge.split.seed is None:
         raise InputError("give the random split a `seed`, or this would train on hidden patients")
-    reading = read_cohort(challenge, tables, "")
     if refusals := check(challenge, reading)["refusals"]:
         raise InputError(*refusals)
     train = reading.cohort.part("train")
     if train.event.sum() < FEWEST_EVENTS:
         raise InputError(f"nested cross-validation needs {FEWEST_EVENTS} events in training")
-    return challenge.title, Study(train, challenge.horizon_months, BUDGETS[budget], kinetics, seed)
+    return challenge.title, Experiment(
+        train, challenge.horizon_months, BUDGETS[budget], kinetics, seed
+    )
 
 
 def _importance(results: list[Json], folds: int) -> list[Json]:
@@ -70,16 +74,16 @@ def compare_models(
         if unknown := set(given) - set(known):
             raise InputError(f"{listed(sorted(unknown))} is not one of {', '.join(known)}")
     if set(names) & set(get_args(Network)):
-        require_torch()
-    title, study = _study(Path(challenge_file), budget, kinetics, seed)
-    sets: tuple[Inputs, ...] = ("BSL",) if study.train.scans is None else get_args(Inputs)
+        require("deep", "a network")
+    title, experiment = _experiment(Path(challenge_file), budget, kinetics, seed)
+    sets: tuple[Inputs, ...] = ("BSL",) if experiment.train.scans is None else get_args(Inputs)
     full: Inputs = "BSL+TK" if "BSL+TK" in sets else "BSL"
     contenders = list(dict.fromkeys([(n, full) for n in names] + [(reference, s) for s in sets]))
     try:
-        everyone = study.with_inputs(full, np.ones(len(study.train.ids), dtype=bool))
+        everyone = experiment.with_inputs(full, np.ones(len(experiment.train.ids), dtype=bool))
         with tempfile.TemporaryDirectory() as scratch:
             results = cross_validate(
-                study, contenders, Path(out or scratch) / "fits", jobs, progress
+                experiment, contenders, Path(out or scratch) / "fits", jobs, progress
             )
     except CannotFit as error:
         raise InputError(str(error)) from None
@@ -90,15 +94,19 @@ def compare_models(
     by_learner = {name: scores[name, full] for name in names}
     by_set: dict[str, Any] = {inputs: scores[reference, inputs] for inputs in sets}
     folds, pairs = (
-        study.budget.folds,
+        experiment.budget.folds,
         [(later, first) for first, later in itertools.combinations(by_set, 2)],
     )
     ranked = corrected.standings(by_learner, folds)
     found = {
         "title": title,
-        "patients": len(study.train.ids),
-        "events": int(study.train.event.sum()),
-        "budget": {"name": budget, "outer": study.budget[:2], **study.budget.search._asdict()},
+        "patients": len(experiment.train.ids),
+        "events": int(experiment.train.event.sum()),
+        "budget": {
+            "name": budget,
+            "outer": experiment.budget[:2],
+            **experiment.budget.search._asdict(),
+        },
         "seed": seed,
         "inputs": full,
         "reference": reference,
@@ -110,7 +118,7 @@ def compare_models(
         "feature_set_comparisons": corrected.differences(by_set, pairs, folds),
         "importance": _importance(results[ranked[0]["name"], full], folds),
         "hazard_ratios": effects.hazard_ratios(everyone),
-        "cut_points": effects.cut_points(everyone, study.horizon),
+        "cut_points": effects.cut_points(everyone, experiment.horizon),
         "problems": sorted(
             {r["problem"] for rows in results.values() for r in rows if "problem" in r}
         ),

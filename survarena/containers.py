@@ -62,8 +62,8 @@ def try_model(
     tell: Callable[[str], None],
 ) -> dict[str, Any]:
     """A built image goes through an archive too, so that every step is the worker's."""
-    from survarena_cohort.tables import read_table
-    from survarena_worker.trial import limits_of, read_output
+    from survarena_cohort.downloaded import read_downloaded
+    from survarena_worker.trial import limits_of, run_on
 
     source = Path(model)
     data = data or (source / "data" if source.is_dir() else Path("data"))
@@ -71,7 +71,7 @@ def try_model(
         mend = f"for a challenge that takes containers, run `survarena download SLUG --to {data}`"
         raise InputError(f"{data} lacks {TRIAL} or challenge.json; {mend}")
     challenge = json.loads((data / "challenge.json").read_bytes())
-    ids = read_table(data / TRIAL, ["id"]).column("id").text
+    patients = read_downloaded(data, "trial")
     gpu = next(iter(find_gpus()), None) if challenge["containers"]["gpu"] else None
     sweep(engine := Engine.find(engine_name))
     if failed := failed_limits(engine):
@@ -85,9 +85,7 @@ def try_model(
         with archive.open("rb") as stream:
             image = load_archive(workspace, stream)
         sandbox = Sandbox(workspace, limits_of(challenge["containers"]), gpu)
-        files = {"features.csv": data / TRIAL, "longitudinal.csv": data / "trial_longitudinal.csv"}
-        run = sandbox.run(image, {name: p.read_bytes() for name, p in files.items() if p.exists()})
-        attempt = read_output(run, ids, challenge["protocol"]["horizon"])
+        attempt = run_on(patients, sandbox, image, challenge["protocol"]["horizon"])
         if save and attempt.entry and save.resolve() != archive.resolve():
             shutil.copyfile(archive, save)
             tell(f"Wrote {save}")

@@ -6,7 +6,7 @@ import yaml
 
 from survarena.demo import landmark
 from survarena_cohort.challenge_file import read_challenge_files
-from survarena_cohort.cohort import read_cohort
+from survarena_cohort.reading import read_cohort
 from tests import simulated
 
 

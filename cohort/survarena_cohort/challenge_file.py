@@ -1,45 +1,31 @@
 """The challenge file. docs/challenge.schema.json is generated from these models."""
 
 import math
-import re
 from datetime import date
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
-    AfterValidator,
     AwareDatetime,
     BeforeValidator,
     Field,
-    StringConstraints,
+    ValidationInfo,
+    field_validator,
     model_validator,
 )
 
+from survarena_cohort.baselines import DEFAULTS, Baseline, built_in, defaults
 from survarena_cohort.data_block import DataBlock, Endpoint, Value, Values, refuse_overlap
+from survarena_cohort.endpoints import Moment
 from survarena_cohort.faults import listed
 from survarena_cohort.tables import Upload, load_file
 from survarena_cohort.tables.dates import read_dates
-from survarena_cohort.yaml_file import MAX_BYTES, Block, read_yaml
+from survarena_cohort.yaml_file import MAX_BYTES, Block, Line, Slug, read_yaml
 from survarena_scoring.protocol import MAX_HORIZON, MAX_RESAMPLES, Method, Metric, Protocol
 
 SplitName = Literal["train", "validation", "test"]
-Network = Literal["deepsurv", "coxtime", "deephit", "logistic-hazard", "pc-hazard"]
-LearnerName = Literal[
-    "cox", "aft", "cox-lasso", "coxboost", "glmboost", "forest", "svm", "xgboost", Network
-]
-ModelName = Literal["linear", LearnerName]
-Inputs = Literal["BSL", "BSL+BOR", "BSL+TK", "TK"]
-KineticsName = Literal["stein", "fraction", "claret"]
-Line = Annotated[str, StringConstraints(min_length=1, max_length=200, strip_whitespace=True)]
 DEFAULT_QUOTA = {"validation": 20, "test": 3}
 ENSEMBLE = "ensemble"
-_SLUG = "^[a-z0-9][a-z0-9_-]{0,62}$"
-
-
-def _slug(text: str) -> str:
-    if not re.fullmatch(_SLUG, text):
-        raise ValueError("use up to 63 lower-case letters, digits, hyphens and underscores")
-    return text
 
 
 def _day(value: object) -> object:
@@ -51,7 +37,6 @@ def _day(value: object) -> object:
     return date.fromordinal(int(day))
 
 
-Slug = Annotated[str, AfterValidator(_slug), Field(json_schema_extra={"pattern": _SLUG})]
 Day = Annotated[date, BeforeValidator(_day)]
 
 
@@ -114,10 +99,18 @@ class Phase(Block):
     accepts: list[Literal["predictions", "container"]] = Field(["predictions"], min_length=1)
     max_submissions: int | None = Field(None, ge=1, le=1000)
     """For each team, in all. By default 20 on the validation split and 3 on the test split."""
+    opens_at: AwareDatetime | None = None
+    """With its time zone. A phase never opens before the one before it has closed."""
     closes_at: AwareDatetime | None = None
     """A deadline, with its time zone."""
     grace_minutes: float = Field(15, ge=0, le=1440)
     """How long after the deadline an upload that began before it may take to finish."""
+
+    @model_validator(mode="after")
+    def _opens_first(self) -> Self:
+        if self.opens_at and self.closes_at and self.opens_at >= self.closes_at:
+            raise ValueError("a phase must open before it closes")
+        return self
 
     @property
     def quota(self) -> int:
@@ -137,22 +130,15 @@ class Containers(Block):
     gpu: bool = False
 
 
-class Baseline(Block):
-    name: Slug
-    model: ModelName
-    features: list[str] | None = Field(None, min_length=1)
-    """By default, every feature."""
-    inputs: Inputs = "BSL"
-    """The features (BSL), best overall response (BOR), tumour kinetics (TK)."""
-    kinetics: KineticsName = "stein"
-
-
 class ChallengeFile(Block):
     """A survarena challenge."""
 
     slug: Slug
     title: Line
     description: str = Field("", max_length=20_000)
+    """Markdown."""
+    agreement: str = Field("", max_length=50_000)
+    """A data-use agreement in Markdown, which each participant accepts before any download."""
     endpoint: Line
     """The event, in words."""
     origin: Line
@@ -167,9 +153,8 @@ class ChallengeFile(Block):
     data: DataBlock
     split: Split
     phases: list[Phase] = Field([Phase(name="final", split="test")], min_length=1, max_length=20)
-    baselines: list[Baseline] = Field(
-        [Baseline(name="baseline-linear", model="linear")], max_length=50
-    )
+    baselines: list[Baseline] = Field([DEFAULTS], max_length=50, validate_default=True)
+    """Each in full, or by a name from `survarena baseline list`, or `defaults`."""
     containers: Containers = Containers()
     primary_metric: Metric = "auroc"
     method: Method = "standard"
@@ -182,21 +167,29 @@ class ChallengeFile(Block):
     """Category features to report results by. By default site, sex and hpv, where they exist."""
     dependence: list[str] | None = None
     """Number features to correlate predictions with. By default volume, where it exists."""
+    absent_features: Literal["typical", "blank"] = "typical"
+    """What fills a feature that a site lacks: training's median or commonest level, or a gap."""
 
     @model_validator(mode="before")
     @classmethod
-    def _kinetics_defaults(cls, given: Any) -> Any:
-        if not (isinstance(data := given.get("data"), dict) and data.get("tumour_sizes")):
-            return given
-        baselines = [
-            {
-                "name": f"baseline-{inputs.lower().replace('+', '-')}",
-                "model": "linear",
-                "inputs": inputs,
-            }
-            for inputs in get_args(Inputs)
-        ]
-        return {"primary_metric": "c_index", "baselines": baselines} | given
+    def _kinetics_rank_by_c_index(cls, given: Any) -> Any:
+        sizes = isinstance(data := given.get("data"), dict) and data.get("tumour_sizes")
+        return {"primary_metric": "c_index"} | given if sizes else given
+
+    @field_validator("baselines", mode="before", json_schema_input_type=list[Baseline | str])
+    @classmethod
+    def _names_spelt_out(cls, given: Any, info: ValidationInfo) -> Any:
+        if not (isinstance(given, list) and (data := info.data.get("data"))):
+            return [] if isinstance(given, list) else given  # the fault in `data` comes first
+        usual = defaults(data.described, bool(data.images), bool(data.tumour_sizes))
+        named = [item.get("name") if isinstance(item, dict) else item for item in given]
+        spelt: list[Any] = []
+        for item in given:
+            if item == DEFAULTS:
+                spelt += [baseline for baseline in usual if baseline.name not in named]
+            else:
+                spelt.append(built_in(item, data.described) if isinstance(item, str) else item)
+        return spelt
 
     @model_validator(mode="after")
     def _one_moment_of_prediction(self) -> Self:
@@ -210,16 +203,11 @@ class ChallengeFile(Block):
         endpoints = filter(None, (self.post_progression, self.data.outcome))
         if len({endpoint.time.start for endpoint in endpoints} - {None}) > 1:
             raise ValueError("progression and the outcome must count from the same `start`")
-        if not self.data.tumour_sizes and any(base.inputs != "BSL" for base in self.baselines):
-            raise ValueError("baselines: BOR and TK need `tumour_sizes` under `data`")
         return self
 
     @property
-    def clock_start(self) -> str:
-        """The moment of prediction in words, from which released outcomes are counted."""
-        if self.landmark_months:
-            return f"the landmark ({self.landmark_months:g} months after {self.origin})"
-        return "progression" if self.post_progression else self.origin
+    def moment(self) -> Moment:
+        return Moment(self.origin, self.landmark_months, self.post_progression)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -235,9 +223,13 @@ class ChallengeFile(Block):
             raise ValueError("phases: each needs a name of its own")
         if len({ENSEMBLE, *(base.name for base in self.baselines)}) <= len(self.baselines):
             raise ValueError(f"baselines: each needs a name of its own, other than {ENSEMBLE}")
+        data = self.data
+        for base in self.baselines:
+            if lack := base.lacks(data.described, bool(data.images), bool(data.tumour_sizes)):
+                raise ValueError(f"baselines: {base.name} needs {lack}")
         named = [name for baseline in self.baselines for name in baseline.features or []]
         named += (self.subgroups or []) + (self.dependence or [])
-        if unknown := sorted(set(named) - set(self.data.features)):
+        if unknown := sorted(set(named) - set(data.described)):
             raise ValueError(f"{listed(unknown)} must be listed under data.features to be used")
         return self
 

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from survarena_cohort.challenge_file import ChallengeFile
-from survarena_cohort.cohort import Cohort, Reading, is_number
+from survarena_cohort.cohort import Cohort, is_number
 from survarena_cohort.faults import listed
 from survarena_cohort.leaks import Witness, identifying, level_means
+from survarena_cohort.reading import Reading
 from survarena_cohort.scans import Scans
 from survarena_cohort.tables import name_key
 from survarena_scoring.analyses.slices import MAX_LEVELS
@@ -134,6 +135,12 @@ def _oddities(cohort: Cohort) -> Iterator[str]:
         )
 
 
+def _twin_studies(cohort: Cohort) -> Iterator[str]:
+    """A path without the patient in it gives everyone the same scan."""
+    if (twins := pd.Index(np.asarray(cohort.studies)).duplicated(keep=False)).any():
+        yield f"{twins.sum():,} patients share an image and a mask: {listed(cohort.ids[twins])}"
+
+
 def _scan_oddities(scans: Scans) -> Iterator[str]:
     if len(scans.size) and (typical := np.nanmedian(scans.size)) < 10:
         yield f"the median tumour size is only {typical:.1f} mm; is its `unit` cm?"
@@ -157,6 +164,7 @@ def check(challenge: ChallengeFile, reading: Reading) -> Findings:
     }
     warnings, refusals = [*reading.warnings, *_oddities(cohort)], []
     warnings += [] if cohort.scans is None else _scan_oddities(cohort.scans)
+    warnings += [] if cohort.studies is None else _twin_studies(cohort)
     for name, how in _leaks(challenge, cohort):
         feature = challenge.data.features[name]
         leak = f"feature {name} (column {feature.column}) looks like a leak: {how}"

@@ -1,26 +1,19 @@
 """A challenge's patients: outcome, split and listed features, and nothing else of the tables."""
 
 import io
-from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from numpy.typing import NDArray
 from pyarrow import parquet
 
-from survarena_cohort import splits
-from survarena_cohort.challenge_file import ChallengeFile
-from survarena_cohort.endpoints import read_endpoint, read_listed_scans
-from survarena_cohort.faults import InputError, refuse_any
-from survarena_cohort.features import read_feature
-from survarena_cohort.outcomes import Outcomes, id_faults
+from survarena_cohort.outcomes import Outcomes
 from survarena_cohort.scans import Scans
-from survarena_cohort.selection import Selection
-from survarena_cohort.tables import Upload
-from survarena_cohort.tables.column import GAPS, Texts
-from survarena_scoring.entry import Flags, Floats, Indices
+from survarena_cohort.tables.column import Texts
+from survarena_scoring.entry import Flags, Indices
 
 _FEATURE, _SCANS = "feature:", "scans"
 
@@ -32,15 +25,22 @@ class Cohort(Outcomes):
     split: Texts
     features: pd.DataFrame
     scans: Scans | None = None
+    # Each patient's `Study`. `to_bytes` leaves them out.
+    studies: NDArray[np.object_] | None = None
 
     def take(self, rows: Indices | Flags) -> Self:
         features = self.features.iloc[rows].reset_index(drop=True)
         outcomes = self.ids[rows], self.time[rows], self.event[rows]
         scans = None if self.scans is None else self.scans.take(rows)
-        return type(self)(*outcomes, self.split[rows], features, scans)
+        studies = None if self.studies is None else self.studies[rows]
+        return type(self)(*outcomes, self.split[rows], features, scans, studies)
 
     def part(self, split: str) -> Self:
         return self.take(self.split == split)
+
+    def renamed(self, ids: Texts) -> Self:
+        """Under other ids, and so in another order."""
+        return replace(self, ids=ids).take(np.argsort(ids))
 
     def to_bytes(self) -> bytes:
         columns = {"id": self.ids, "time": self.time, "event": self.event, "split": self.split}
@@ -69,78 +69,5 @@ class Cohort(Outcomes):
         return cls(ids, time, event, split, features, scans)
 
 
-@dataclass(frozen=True)
-class Reading:
-    """A cohort, and how the tables came down to it."""
-
-    cohort: Cohort
-    rows_read: int
-    left_out: list[tuple[str, int]]
-    warnings: list[str]
-    # Each patient's moment of prediction, in months from the tables' time origin.
-    moment: Floats
-
-
 def is_number(values: pd.Series) -> bool:
     return values.dtype == np.float64
-
-
-def read_cohort(challenge: ChallengeFile, uploads: Mapping[str, Upload], seed: str) -> Reading:
-    """`seed` makes a random split where the file gives none."""
-    data, plan = challenge.data, challenge.split
-    rows = Selection(data, uploads, list(filter(None, [plan.column, plan.date_column, data.group])))
-    split = splits.from_table(rows, plan)
-    if split is not None and plan.column:
-        rows.keep(split != "", f"in no split by {plan.column}")
-        split = split[split != ""]
-    faults = id_faults(rows.ids)
-    time, event = read_endpoint(rows, data.outcome, faults, data.outcome.blank == "refuse")
-    refuse_any(faults)
-    moment = np.full(len(time), challenge.landmark_months or 0.0)
-    reasons = {"blank outcome": ~np.isnan(time + event)} if data.outcome.blank == "drop" else {}
-    if challenge.post_progression:
-        moment, progressed = read_endpoint(rows, challenge.post_progression, faults, False)
-        reasons["no documented progression"] = (progressed == 1) & ~np.isnan(moment)
-    if challenge.post_progression or challenge.landmark_months:
-        reasons[f"not followed beyond {challenge.clock_start}"] = time > moment
-    kept = np.ones(len(time), dtype=bool)
-    for reason, passes in reasons.items():
-        rows.keep(passes[kept], reason)
-        kept &= passes
-    time, event, moment = (time - moment)[kept], event[kept], moment[kept]
-    split = None if split is None else split[kept]
-    features = {
-        name: read_feature(rows.column(feature.column), feature, data.missing, faults)
-        for name, feature in data.features.items()
-    }
-    refuse_any(faults)
-
-    ids, warnings = rows.ids.text, rows.unjoined()
-    groups = ids
-    if data.group:
-        column = rows.known(data.group)
-        groups = np.where(column.among(GAPS), "patient " + ids, "group " + column.keys)
-    if split is None:
-        assert plan.random is not None
-        split = splits.at_random(groups, event == 1, plan.random, plan.seed or seed)
-    if data.group:
-        spread = pd.Series(split).groupby(groups).transform("nunique").to_numpy() > 1
-        refuse_any(column.faults(spread, "the group {} lies in two splits; move it into one"))
-        if pd.Index(groups[split != "train"]).has_duplicates:
-            warnings.append(
-                "hidden splits hold several rows of one group; intervals treat rows as "
-                "independent, so they will be too narrow"
-            )
-    for name in plan.names:
-        if name not in split:
-            raise InputError(f"split: no patient is in the {name} split")
-    scans = None
-    if data.tumour_sizes:
-        scans = read_listed_scans(rows, data.tumour_sizes).until(moment)
-        if unscanned := int((scans.counts == 0).sum()):
-            warnings.append(f"{unscanned:,} patients have no scan up to {challenge.clock_start}")
-    cohort, order = (
-        Cohort(ids, time, event == 1, split, pd.DataFrame(features), scans),
-        np.argsort(ids),
-    )
-    return Reading(cohort.take(order), rows.rows_read, rows.left_out, warnings, moment[order])

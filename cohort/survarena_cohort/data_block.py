@@ -18,6 +18,7 @@ from survarena_cohort.tables.numbers import Decimal
 from survarena_cohort.yaml_file import Block
 
 TimeUnit = Literal["days", "weeks", "months", "years"]
+VOLUME = "volume"
 _SCALAR = {"type": ["string", "number", "boolean"]}
 
 
@@ -130,6 +131,8 @@ class Feature(Block):
     missing: Values = []
     """Values that mean "not known"."""
     replace: dict[str, Value] = {}
+    scale: float | None = Field(None, gt=0)
+    """Multiply the numbers by this, as 0.001 does from mm³ to mL."""
     intended: bool = False
     """Release it although it looks like a leak of the outcome."""
 
@@ -144,6 +147,8 @@ class Feature(Block):
     def _consistent(self) -> Self:
         if self.levels is not None and self.type == "number":
             raise ValueError("a number has no levels; use `replace`, or `type: category`")
+        if self.scale and (self.levels is not None or self.type == "category"):
+            raise ValueError("only a number can have a `scale`")
         refuse_overlap(self.missing, *(self.levels or {}).values())
         return self
 
@@ -185,6 +190,21 @@ class TumourSizes(Join):
     new_lesion: NewLesion | None = None
 
 
+class Images(Block):
+    """A CT and a tumour mask for each patient."""
+
+    image: str
+    """A NRRD or NIfTI file or a DICOM folder. It may hold `{id}`, any `{column}`, and `*`."""
+    mask: str
+    """The same, or an RTSTRUCT file."""
+    label: Annotated[list[int], BeforeValidator(_one_or_more, list[int] | int)] = []
+    """The tumour's values, in masks that have several."""
+    structure: Values = []
+    """The tumour's names, in an RTSTRUCT that has several. They may hold `*`."""
+    unusable: Literal["refuse", "drop"] = "refuse"
+    """What to do with a patient whose image or mask is missing or faulty."""
+
+
 class DataBlock(Block):
     table: list[Part] = Field(min_length=1, max_length=100)
     """One table, or a list of tables with the same columns, which are stacked."""
@@ -201,9 +221,10 @@ class DataBlock(Block):
     decimal: Decimal | None = None
     date_order: DateOrder | None = None
     outcome: Outcome
-    features: dict[FeatureName, Feature] = Field(min_length=1, max_length=10_000)
+    features: dict[FeatureName, Feature] = Field({}, max_length=10_000)
     """The only columns that ever reach a team."""
     tumour_sizes: TumourSizes | None = None
+    images: Images | None = None
 
     @field_validator("table", mode="before", json_schema_input_type=str | list[str | Part])
     @classmethod
@@ -212,6 +233,10 @@ class DataBlock(Block):
 
     @model_validator(mode="after")
     def _names_are_free(self) -> Self:
+        if not (self.features or self.images):
+            raise ValueError("list at least one of the `features`, or give `images`")
+        if self.images and VOLUME in map(name_key, self.features):
+            raise ValueError(f"with `images`, {VOLUME} comes from the masks; rename that feature")
         names = [name_key(name) for name in self.features]
         if len({"id", "time", "event", *names}) < len(names) + 3:
             raise ValueError("features need distinct names other than id, time and event")
@@ -221,6 +246,12 @@ class DataBlock(Block):
             if name_key(feature.column) == name_key(self.id):
                 raise ValueError(f"feature {name} is the id column, which is never released")
         return self
+
+    @property
+    def described(self) -> dict[str, Feature]:
+        """Every feature that a team gets: those listed, and the one measured on the masks."""
+        measured = Feature(column="", type="number", unit="mL", description="Of the tumour's mask")
+        return self.features | ({VOLUME: measured} if self.images else {})
 
     @property
     def files(self) -> list[str]:

@@ -1,5 +1,7 @@
 """The times in a challenge's tables: of the outcome, of progression, and of each scan."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
@@ -9,6 +11,19 @@ from survarena_cohort.outcomes import blank_faults, in_months, read_event
 from survarena_cohort.scans import Scans, assemble
 from survarena_cohort.selection import Selection
 from survarena_scoring.entry import Floats
+
+
+class Moment(NamedTuple):
+    """When predictions are made: at the time origin, at a landmark, or at progression."""
+
+    origin: str
+    landmark: float | None = None
+    progression: Endpoint | None = None
+
+    def __str__(self) -> str:
+        if self.landmark:
+            return f"the landmark ({self.landmark:g} months after {self.origin})"
+        return "progression" if self.progression else self.origin
 
 
 def read_endpoint(

@@ -48,7 +48,7 @@ def read_feature(
         return read_levels(column, feature, faults)
     unread: list[Fault] = []
     values = column.numbers(unread)
-    if unread and feature.type is None:
+    if unread and feature.type is None and feature.scale is None:
         filled = column.text[~column.among(GAPS)]
         numeric = sum(bool(_NUMBER_AND_UNIT.fullmatch(text)) for text in filled)
         if max(numeric, np.isfinite(values).sum()) < MOSTLY_NUMBERS * len(filled):
@@ -56,7 +56,7 @@ def read_feature(
     if unread:
         mend = "list such values under `missing` or `replace`, or set `type: category`"
         faults += [*unread, Fault(mend, unread[0].file, column=unread[0].column)]
-    return values
+    return values * (feature.scale or 1)
 
 
 def subgroup_labels(levels: NDArray[np.object_]) -> NDArray[np.str_]:

@@ -140,6 +140,15 @@ def read_predictions(
     return entry.take(rows)
 
 
+def as_frame(entry: Entry, ids: Texts, horizon: float) -> pd.DataFrame:
+    """The table from which `read_predictions` gives the entry back."""
+    columns = {"id": ids, "binary": entry.binary, "risk": entry.risk}
+    if entry.curves is not None:
+        months = (np.format_float_positional(month, trim="-") for month in curve_months(horizon))
+        columns |= {f"survival_{m}": curve for m, curve in zip(months, entry.curves.T, strict=True)}
+    return pd.DataFrame(columns)
+
+
 def packed(entry: Entry) -> bytes:
     """The arrays as they were read, so that a later change to the reader cannot move a score."""
     curves = () if entry.curves is None else (entry.curves,)

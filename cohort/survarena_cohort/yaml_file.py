@@ -1,9 +1,17 @@
 """From a YAML file to a checked model, with faults that name their line."""
 
-from typing import Any, TypeVar
+import re
+from typing import Annotated, Any, TypeVar
 
 import yaml
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationError,
+)
 from pydantic_core import ErrorDetails
 
 from survarena_cohort.faults import Fault, InputError, quoted
@@ -12,10 +20,21 @@ from survarena_cohort.tables import Upload
 MAX_BYTES = 2**20
 MAX_DEPTH = 20
 MAX_VALUES = 200_000  # with aliases written out
+_SLUG = "^[a-z0-9][a-z0-9_-]{0,62}$"
 
 Location = tuple[str | int, ...]
 Model = TypeVar("Model", bound=BaseModel)
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+
+def _slug(text: str) -> str:
+    if not re.fullmatch(_SLUG, text):
+        raise ValueError("use up to 63 lower-case letters, digits, hyphens and underscores")
+    return text
+
+
+Slug = Annotated[str, AfterValidator(_slug), Field(json_schema_extra={"pattern": _SLUG})]
+Line = Annotated[str, StringConstraints(min_length=1, max_length=200, strip_whitespace=True)]
 
 
 class Block(BaseModel):
@@ -95,6 +114,11 @@ class _Document:
         line = next((self.lines[part] for part in known if part in self.lines), None)
         path = ".".join(str(part)[:60] for part in where)
         return self.fault(f"{path}: {message}" if path else message, line)
+
+
+def require_plain_yaml(upload: Upload) -> None:
+    """Refuse a file that is no mapping, or is past the limits."""
+    _Document(upload)
 
 
 def read_yaml(upload: Upload, model: type[Model]) -> Model:

@@ -19,6 +19,7 @@ from survarena_server.accounts import routes as accounts
 from survarena_server.audit import routes as audit
 from survarena_server.challenges import routes as challenges
 from survarena_server.errors import Refusal, Unavailable
+from survarena_server.imaging import routes as imaging
 from survarena_server.installation import Installation
 from survarena_server.jobs import routes as jobs
 from survarena_server.jobs.sweeper import keep_sweeping
@@ -79,7 +80,17 @@ def create_app(installation: Installation) -> FastAPI:
     app.state.installation, app.state.registry = installation, CollectorRegistry()
     app.state.registry.register(QueueCollector(installation))
     app.add_middleware(Observed, registry=app.state.registry)
-    for feature in (accounts, challenges, teams, submissions, uploads, leaderboards, jobs, audit):
+    for feature in (
+        accounts,
+        challenges,
+        imaging,
+        teams,
+        submissions,
+        uploads,
+        leaderboards,
+        jobs,
+        audit,
+    ):
         app.include_router(feature.router, prefix=API)
     app.include_router(operations.router)
     app.include_router(pages.router, include_in_schema=False)

@@ -10,10 +10,11 @@ from typing import Any
 from sqlalchemy import select
 from sqlalchemy.orm import Session, joinedload
 
+from survarena_cohort.downloaded import features_file, imaging_file, scans_file
 from survarena_scoring.protocol import direction
 from survarena_server.accounts.models import User
 from survarena_server.challenges.models import Challenge, Organizer, Phase
-from survarena_server.challenges.release import TRIAL, sample_file, scans_file
+from survarena_server.challenges.release import radiomics_file, sample_file
 from survarena_server.columns import Json
 from survarena_server.errors import Forbidden, NotFound, NotSignedIn
 from survarena_server.submissions.models import Status, Submission
@@ -102,7 +103,7 @@ def challenge_view(viewer: Viewer) -> Json:
     view |= {
         "protocol": challenge.scoring,
         "published": challenge.published_at is not None,
-        "baselines": [baseline.name for baseline in challenge.baselines],
+        "baselines": [baseline.settings for baseline in challenge.baselines],
         "phases": [
             {
                 "name": phase.name,
@@ -118,7 +119,8 @@ def challenge_view(viewer: Viewer) -> Json:
         "role": "organizer" if viewer.organizes else "team" if viewer.team else "visitor",
     }
     if viewer.organizes:
-        view["warnings"] = [text for base in challenge.baselines for text in base.warnings]
+        of_baselines = (text for base in challenge.baselines for text in base.warnings)
+        view["warnings"] = [*challenge.warnings, *of_baselines]
     return view
 
 
@@ -136,20 +138,26 @@ def downloads(viewer: Viewer, hidden: bool = False) -> dict[str, str]:
     else:
         require_team(viewer)
     challenge, phase = viewer.challenge, viewer.challenge.open_phase
-    names = {name: name for name in ("train.csv", "dictionary.csv")}
+    splits, names = ["train"], {"dictionary.csv": "dictionary.csv"}
     if any("container" in each.accepts for each in challenge.phases):
-        names[TRIAL] = TRIAL
+        splits.append("trial")
     if phase and "predictions" in phase.accepts:
-        names[f"{phase.split}.csv"] = f"{phase.split}.csv"
+        splits.append(phase.split)
         names["sample_submission.csv"] = sample_file(phase.split)
     if hidden:
-        splits = (f"{s}{end}.csv" for s in ("validation", "test") for end in ("", "_outcomes"))
-        names |= {n: n for n in (*splits, "mapping.csv", "challenge.yaml")}
-    # Scans go wherever the same patients' features do. They were cut when the challenge was made.
-    for split in ("train", "trial", "validation", "test"):
-        if (TRIAL if split == "trial" else f"{split}.csv") in names:
-            names[scans_file(split)] = scans_file(split)
+        splits += ["validation", "test"]
+        secret = ("validation_outcomes.csv", "test_outcomes.csv", "mapping.csv", "challenge.yaml")
+        names |= {name: name for name in secret}
+    # Whatever is known of a patient at the moment of prediction goes where their features do.
+    kinds = features_file, scans_file, imaging_file, radiomics_file
+    names |= {kind(split): kind(split) for split in splits for kind in kinds}
     return {name: challenge.files[at] for name, at in names.items() if at in challenge.files}
+
+
+def imaging_listings(viewer: Viewer) -> list[str]:
+    """The content hashes of the tables whose images the viewer may download."""
+    files = downloads(viewer, hidden=viewer.organizes)
+    return [digest for name, digest in files.items() if name.endswith(imaging_file(""))]
 
 
 def download(viewer: Viewer, name: str) -> str:

@@ -12,7 +12,8 @@ from typing import Any
 from sqlalchemy import URL, Connection, create_engine, event, make_url, text
 from sqlalchemy.orm import Session
 
-from survarena_server.errors import Conflict, missing_extra
+from survarena_cohort.extras import MissingExtra
+from survarena_server.errors import Conflict
 from survarena_server.settings import DATABASE_FILE, Settings
 
 _WRITER_LOCK = 0x73757276  # any number that every process agrees on
@@ -40,7 +41,7 @@ class Database:
                 url, connect_args=options, hide_parameters=True, pool_pre_ping=not self.sqlite
             )
         except ImportError:
-            raise missing_extra("PostgreSQL") from None
+            raise MissingExtra("cluster", "PostgreSQL") from None
         if self.sqlite:
             event.listen(self.engine, "connect", _prepare_sqlite)
         # SQLite's own waiting is by sleeping, so threads of one process queue here instead.

@@ -27,7 +27,3 @@ class TooLarge(Refusal):
 
 class Unavailable(Refusal):
     status = 503
-
-
-def missing_extra(what: str) -> Unavailable:
-    return Unavailable(f"{what} needs an extra: run `pip install '.[cluster]'` in a clone")

@@ -4,6 +4,8 @@ FastAPI's own form parameters would spool a stranger's gigabytes before checking
 """
 
 from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from tempfile import SpooledTemporaryFile
 from typing import Any
 
 from fastapi import Depends, Request
@@ -13,6 +15,7 @@ from survarena_cohort.tables import Upload
 from survarena_server.errors import Refusal, TooLarge
 
 BINARY = {"type": "string", "format": "binary"}
+RAW = {"requestBody": {"content": {"application/octet-stream": {"schema": BINARY}}}}
 
 
 def documented(required: list[str], **fields: Any) -> dict[str, Any]:
@@ -51,3 +54,14 @@ def in_memory(file: UploadFile, most_bytes: int) -> Upload:
     if (file.size or 0) > most_bytes:
         raise TooLarge(f"{name} has over {most_bytes:,} bytes, the limit")
     return Upload(name, file.file.read())
+
+
+@asynccontextmanager
+async def spooled(request: Request) -> AsyncIterator[UploadFile]:
+    """The whole body as one file, which is in memory only while it is small."""
+    with SpooledTemporaryFile(2**20) as file:
+        body = UploadFile(file, size=0)  # type: ignore[arg-type]
+        async for chunk in request.stream():
+            await body.write(chunk)
+        await body.seek(0)
+        yield body

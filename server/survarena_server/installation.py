@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, contextmanager
 from sqlalchemy.orm import Session
 
 from survarena_server import models  # noqa: F401 - relationships need every table mapped
+from survarena_server.challenges.models import Challenge, Draft
 from survarena_server.database import Database
 from survarena_server.jobs.broker import Broker
 from survarena_server.jobs.queue import queues_to_wake
@@ -19,8 +20,12 @@ class Installation:
             settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.settings = settings
         self.database = Database(settings)
-        self.storage = Storage(settings)
+        self.storage = Storage(settings.storage_url or str(settings.home / "files"))
         self.broker = Broker(settings)
+
+    def files(self, owner: Challenge | Draft) -> Storage:
+        """All of a challenge's files lie in one folder, so that none can outlive it."""
+        return self.storage.within(owner.folder)
 
     def read(self) -> AbstractContextManager[Session]:
         return self.database.read()

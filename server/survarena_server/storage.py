@@ -1,19 +1,24 @@
 """Files in a folder or in S3. A file is whole and durable before any row refers to it."""
 
 import hashlib
+import io
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
-from survarena_server.errors import missing_extra
-from survarena_server.settings import Settings
+from survarena_cohort.extras import MissingExtra
+
+CHUNK = 2**20
+SHA256 = "^[0-9a-f]{64}$"
 
 
 class DamagedFile(OSError):
@@ -35,14 +40,14 @@ def _hand_over(path: Path) -> None:
         os.chown(path, owner.st_uid, owner.st_gid)
 
 
-def _write_durably(path: Path, content: bytes) -> None:
+def _write_durably(path: Path, source: IO[bytes]) -> None:
     for parent in reversed([parent for parent in path.parents if not parent.exists()]):
         parent.mkdir(mode=0o700, exist_ok=True)
         _hand_over(parent)
     handle, draft = tempfile.mkstemp(dir=path.parent, prefix=".")
     try:
         with os.fdopen(handle, "wb") as file:
-            file.write(content)
+            shutil.copyfileobj(source, file, CHUNK)
             file.flush()
             os.fsync(handle)
         _hand_over(Path(draft))
@@ -66,38 +71,67 @@ def _as_os_error() -> Iterator[None]:
         raise OSError(f"the file store failed: {type(error).__name__}") from error
 
 
+@dataclass(frozen=True)
 class Storage:
-    def __init__(self, settings: Settings) -> None:
-        self._url = settings.storage_url or str(settings.home / "files")
+    url: str
+
+    def within(self, folder: str) -> "Storage":
+        return Storage(f"{self.url.rstrip('/')}/{folder}")
 
     @cached_property
     def _place(self) -> tuple[Any, str]:
         try:
-            system, root = fsspec.url_to_fs(self._url, use_listings_cache=False)
+            system, root = fsspec.url_to_fs(self.url, use_listings_cache=False)
         except ImportError:
-            raise missing_extra("S3 storage") from None
+            raise MissingExtra("cluster", "S3 storage") from None
         return system, root.rstrip("/")
 
     def write(self, key: str, content: bytes) -> None:
+        self.write_from(key, io.BytesIO(content))
+
+    def write_from(self, key: str, source: IO[bytes]) -> None:
         system, root = self._place
         if isinstance(system, LocalFileSystem):  # fsspec does not flush to the disk
-            _write_durably(Path(root, key), content)
-        else:
-            with _as_os_error():
-                system.pipe_file(f"{root}/{key}", content)
+            return _write_durably(Path(root, key), source)
+        with _as_os_error():
+            target = system.open(f"{root}/{key}", "wb", block_size=8 * CHUNK)
+            try:
+                shutil.copyfileobj(source, target, CHUNK)
+            except BaseException:
+                target.discard()  # closing would publish the part that was written
+                target.closed = True
+                raise
+            return target.close()  # type: ignore[no-any-return]
 
-    def read(self, key: str, digest: str) -> bytes:
+    def open(self, key: str) -> IO[bytes]:
         system, root = self._place
         with _as_os_error():
-            content: bytes = system.cat_file(f"{root}/{key}")
-        if digest_of(content) != digest:
-            raise DamagedFile(f"the stored file {key} does not match its checksum")
-        return content
+            file: IO[bytes] = system.open(f"{root}/{key}", "rb", block_size=8 * CHUNK)
+        return file
 
-    def remove_folder(self, key: str) -> None:
+    def find(self, key: str) -> bytes | None:
         system, root = self._place
         with suppress(FileNotFoundError), _as_os_error():
-            system.rm(f"{root}/{key}", recursive=True)
+            return bytes(system.cat_file(f"{root}/{key}"))
+        return None
+
+    def read(self, key: str, digest: str) -> bytes:
+        content = self.find(key)
+        if content is None or digest_of(content) != digest:
+            raise DamagedFile(f"the stored file {key} is missing or does not match its checksum")
+        return content
+
+    def keys(self) -> list[str]:
+        """Of every whole file."""
+        system, root = self._place
+        with _as_os_error():
+            found = (path.removeprefix(f"{root}/") for path in system.find(root))
+            return [key for key in found if not Path(key).name.startswith(".")]
+
+    def remove(self) -> None:
+        system, root = self._place
+        with suppress(FileNotFoundError), _as_os_error():
+            system.rm(root, recursive=True)
 
     def put(self, content: bytes) -> str:
         """Store by content hash, and return the hash."""

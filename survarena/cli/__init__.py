@@ -7,8 +7,10 @@ import typer
 
 from survarena.cli import (
     admin,
+    baseline,
     challenge,
     compare,
+    imaging,
     kinetics,
     model,
     participant,
@@ -24,13 +26,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (server, score, participant, compare):
+for commands in (server, score, participant, compare, imaging):
     app.add_typer(commands.app)
 for name, group in {
     "challenge": challenge,
     "team": team,
     "submission": submission,
     "model": model,
+    "baseline": baseline,
     "kinetics": kinetics,
     "admin": admin,
 }.items():

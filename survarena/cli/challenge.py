@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from survarena.cli.output import AsJson, Slug, Yes, client, confirm, show, tell
+from survarena.cli.output import AsJson, Slug, Yes, client, confirm, progress_bars, show, tell
 
 app = typer.Typer(help="Check, create, close and publish challenges.")
 File = Annotated[Path, typer.Argument(metavar="FILE.yaml")]
@@ -21,7 +21,8 @@ def check(file: File, as_json: AsJson = False) -> None:
     from survarena.checking import check_file, findings_text
     from survarena_cohort.faults import InputError
 
-    findings = check_file(file)
+    with progress_bars() as progress:
+        findings = check_file(file, progress)
     show(as_json, findings, lambda: findings_text(findings))
     if findings["refusals"]:
         raise InputError(*findings["refusals"])
@@ -35,10 +36,11 @@ def create(file: File, as_json: AsJson = False) -> None:
 
     server = client()
     server.whoami()
-    findings = check_file(file)  # here first, so that data which is refused never leaves
-    if findings["refusals"]:
-        raise InputError(*findings["refusals"])
-    created = server.create_challenge(file)
+    with progress_bars() as progress:
+        findings = check_file(file, progress)  # here first, so that refused data never leaves
+        if findings["refusals"]:
+            raise InputError(*findings["refusals"])
+        created = server.create_challenge(file, progress)
     for warning in findings["warnings"]:
         tell(f"WARNING: {warning}")
     sizes = ", ".join(f"{name} {s['patients']:,}" for name, s in created["check"]["splits"].items())
@@ -68,7 +70,7 @@ def list_challenges(as_json: AsJson = False) -> None:
 
 
 def _job_text(job: Json) -> str:
-    why = job["waiting"] or job["error"]
+    why = job["waiting"] or job["progress"] or job["error"]
     return f"{job['kind']} {job['subject']} is {job['state']}" + (f": {why}" if why else "")
 
 
@@ -80,7 +82,7 @@ def close(
     as_json: AsJson = False,
 ) -> None:
     """Close the open phase for good, and wait for its jobs."""
-    from survarena.client import ServerError
+    from survarena.connection import ServerError
 
     server = client()
     if phase := server.open_phase(slug):

@@ -47,7 +47,7 @@ def tell(message: str) -> None:
 
 
 @contextmanager
-def progress_bars(in_bytes: bool) -> Iterator[Callable[[str, int, int], None]]:
+def progress_bars(in_bytes: bool = False) -> Iterator[Callable[[str, int, int], None]]:
     """Yields a function of the stage, the amount done and the total."""
     from rich import console, progress
 
@@ -87,8 +87,9 @@ def explain(error: Exception) -> str | None:
     from pydantic import ValidationError
     from sqlalchemy.exc import ArgumentError, DatabaseError
 
-    from survarena.client import ServerError
+    from survarena.connection import ServerError
     from survarena.printing import plain
+    from survarena_cohort.extras import MissingExtra
     from survarena_cohort.faults import InputError
     from survarena_sandbox.archives import BadImage
     from survarena_sandbox.engine import EngineError
@@ -98,7 +99,9 @@ def explain(error: Exception) -> str | None:
         lines = [f"SURVARENA_{str(e['loc'][0]).upper()}: {e['msg']}" for e in error.errors()]
     elif isinstance(error, DatabaseError | ArgumentError):
         lines = [f"the database cannot be used: {getattr(error, 'orig', error)}"]
-    elif isinstance(error, InputError | ServerError | Refusal | EngineError | BadImage | OSError):
+    elif isinstance(
+        error, InputError | ServerError | Refusal | MissingExtra | EngineError | BadImage | OSError
+    ):
         lines = str(error).splitlines()
     else:
         return None

@@ -32,10 +32,12 @@ def download(
     hidden: Annotated[
         bool, typer.Option("--hidden", help="For organizers: hidden outcomes and source ids too.")
     ] = False,
+    images: Annotated[bool, typer.Option(help="CTs and masks too, where there are any.")] = True,
     as_json: AsJson = False,
 ) -> None:
-    """Fetch the training data, the features to predict from, a sample file and the dictionary."""
-    paths = [str(path) for path in client().download(slug, to, hidden)]
+    """Fetch the data to train on and to predict from. Run it again to resume or to update."""
+    with progress_bars() as progress:
+        paths = [str(path) for path in client().download(slug, to, hidden, images, progress)]
     show(as_json, {"files": paths}, "\n".join(paths))
 
 

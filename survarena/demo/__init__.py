@@ -4,17 +4,22 @@ import json
 import shlex
 import shutil
 import sys
+import threading
+from contextlib import suppress
 from pathlib import Path
 
 from survarena import hosting
 from survarena.client import Client
-from survarena.demo import cohort, entries, landmark
+from survarena.connection import ServerError
+from survarena.demo import cohort, entries, head_and_neck, landmark
+from survarena_cohort.extras import installed
 from survarena_server.accounts import service as accounts
 from survarena_server.errors import Conflict
 from survarena_server.installation import Installation
 from survarena_server.settings import DATABASE_FILE, Settings
 
 FINISHED, OPEN, LANDMARK = "gbsg2", "gbsg2-open", "simulated-landmark"
+IMAGING = "simulated-imaging"
 ROLES = ("organizer", "newcomer", *entries.TEAMS)
 
 
@@ -63,6 +68,17 @@ def _seed(url: str, tokens: dict[str, str], folder: Path) -> None:
         organizer.publish(slug)
 
 
+def _seed_imaging(url: str, token: str, folder: Path) -> None:
+    """It takes a minute or two, so it comes after the welcome, and gives up if the server stops."""
+    with Client(url, token, patience=0) as organizer, suppress(ServerError):
+        if IMAGING not in {challenge["slug"] for challenge in organizer.challenges()}:
+            organizer.create_challenge(head_and_neck.write_challenge(folder / IMAGING, IMAGING))
+        organizer.close_phase(IMAGING)
+        organizer.wait_for_jobs(IMAGING)
+        organizer.publish(IMAGING)
+        print(f"\nCT and radiomics, on simulated patients: {url}/challenges/{IMAGING}", flush=True)
+
+
 def _welcome(url: str, tokens: dict[str, str], folder: Path) -> str:
     on_path = shutil.which("survarena")
     ours = Path(sys.executable).with_name("survarena")
@@ -102,6 +118,10 @@ def run_demo(home: Path, port: int) -> None:
         print("Training and scoring the demo's entries...", file=sys.stderr, flush=True)
         tokens = _tokens(installation, logins)
         _seed(url, tokens, folder)
-        print(_welcome(url, tokens, folder))
+        print(_welcome(url, tokens, folder), flush=True)
+        if installed("imaging"):
+            print("A simulated imaging challenge is being prepared...", file=sys.stderr, flush=True)
+            arguments = url, tokens["organizer"], folder
+            threading.Thread(target=_seed_imaging, args=arguments, daemon=True).start()
 
     hosting.serve(settings, "127.0.0.1", port, True, on_ready)

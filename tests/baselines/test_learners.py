@@ -7,12 +7,12 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from survarena_baselines import FittedBaseline, fit_baseline
+from survarena_baselines.fitting import FittedBaseline, fit_baseline
 from survarena_baselines.tabular import learners, tuning
 from survarena_baselines.tabular.learners import Problem
 from survarena_baselines.tabular.likelihoods import Cox, ridge_path
 from survarena_baselines.tabular.tuning import LEARNERS, Search, TunedModel
-from survarena_cohort.challenge_file import Baseline, LearnerName, Network
+from survarena_cohort.baselines import Baseline, LearnerName, Network
 from survarena_cohort.cohort import Cohort
 
 MONTHS = np.arange(13.0)

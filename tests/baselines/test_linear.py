@@ -10,8 +10,6 @@ from survarena_baselines.tabular.linear import LinearModel
 from tests import cohorts
 from tests.scoring import oracle
 
-NAMES = ["age", "stage", "sex"]
-
 
 @pytest.fixture(scope="module")
 def cohort(tmp_path_factory):
@@ -22,7 +20,7 @@ def cohort(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def model(cohort):
-    return LinearModel.fit(cohort.part("train"), NAMES, 24)
+    return LinearModel.fit(cohort.part("train"), 24)
 
 
 def test_binary_is_scikit_learns_weighted_ridge_logistic(cohort, model):
@@ -78,7 +76,7 @@ def test_a_saved_model_predicts_the_same_and_holds_no_patient(cohort, model):
 
 def test_the_fit_does_not_depend_on_ids_or_row_order(cohort, model):
     train = cohort.part("train")
-    again = LinearModel.fit(train.take(np.arange(len(train.ids))[::-1]), NAMES, 24)
+    again = LinearModel.fit(train.take(np.arange(len(train.ids))[::-1]), 24)
     assert again.logistic == pytest.approx(model.logistic, abs=1e-5)
 
 
@@ -87,6 +85,6 @@ def test_useless_features_give_the_base_rate(cohort):
     empty = replace(
         train, features=pd.DataFrame({"a": np.nan, "b": 0.1, "c": None}, index=range(800))
     )
-    binary = LinearModel.fit(empty, list("abc"), 24).predict("", empty.features).binary
+    binary = LinearModel.fit(empty, 24).predict("", empty.features).binary
     case, _, weights = oracle.status(train.time, train.event, 24)
     np.testing.assert_allclose(binary, np.mean(case * weights), atol=1e-4)

@@ -9,7 +9,7 @@ import yaml
 
 from survarena import InputError
 from survarena.demo.landmark import LANDMARK
-from survarena_baselines import fit_baseline
+from survarena_baselines.fitting import fit_baseline
 from survarena_baselines.kinetics import fit as fitting
 from survarena_server.challenges.release import make_files
 from survarena_server.jobs.models import Queue

@@ -39,7 +39,7 @@ def failed_limits(engine: Engine) -> list[str]:
     """The limits that do not hold. Time and log size are enforced from outside the engine."""
     with open_workspace(engine) as workspace:
         sandbox = Sandbox(workspace, _LIMITS)
-        proven = sandbox.run(sandbox.shell, {}, command=["sh", "-c", _INSPECT]).log.splitlines()
-        grown = sandbox.run(sandbox.shell, {}, command=["sh", "-c", _GROW])
+        proven = sandbox.run(sandbox.shell, [], command=["sh", "-c", _INSPECT]).log.splitlines()
+        grown = sandbox.run(sandbox.shell, [], command=["sh", "-c", _GROW])
     failed = [word for word in _WORDS.split() if word not in proven]
     return failed if grown.cause == "memory" else [*failed, "memory"]

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import PurePosixPath
@@ -88,7 +88,7 @@ class Sandbox:
     def run(
         self,
         image: str,
-        inputs: Mapping[str, bytes],
+        inputs: Iterable[tuple[str, bytes]],
         check: Callable[[], None] = lambda: None,
         command: Sequence[str] = (),
     ) -> Run:
@@ -96,7 +96,7 @@ class Sandbox:
         folder = self.workspace.folder / "input"
         folder.mkdir()
         try:
-            for name, content in inputs.items():
+            for name, content in inputs:
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 (folder / name).write_bytes(content)
             for path in (folder, *folder.rglob("*")):  # the workspace itself stays private

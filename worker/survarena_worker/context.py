@@ -4,14 +4,20 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, selectinload
 
+from survarena_cohort.cohort import Cohort
+from survarena_cohort.imaging.workbench import Workbench
 from survarena_sandbox.engine import Engine
 from survarena_scoring.protocol import Device
+from survarena_server.challenges.models import Challenge
+from survarena_server.challenges.release import read_split
 from survarena_server.installation import Installation
 from survarena_server.jobs import leases
 from survarena_server.jobs.models import Job, State
+from survarena_server.storage import Storage
 from survarena_server.submissions.models import Submission
 
 
@@ -26,15 +32,40 @@ class Worker:
     gpu: str | None = None
 
 
-@dataclass(frozen=True)
+@dataclass
 class Assignment:
     worker: Worker
     job: Job
     lost: threading.Event = field(default_factory=threading.Event)
+    progress: str | None = None
 
     @property
     def installation(self) -> Installation:
         return self.worker.installation
+
+    @cached_property
+    def challenge(self) -> Challenge:
+        """As it was when the job began. A correction cancels the jobs that it would outdate."""
+        with self.installation.read() as session:
+            whole = selectinload(Challenge.phases), selectinload(Challenge.baselines)
+            if challenge := session.get(Challenge, self.job.challenge_id, options=whole):
+                return challenge
+        raise leases.LeaseLost
+
+    @property
+    def storage(self) -> Storage:
+        return self.installation.files(self.challenge)
+
+    @property
+    def bench(self) -> Workbench:
+        def tell(stage: str, done: int, total: int) -> None:
+            self.check()
+            self.progress = f"{stage.lower()} {done:,} of {total:,}"
+
+        return Workbench(self.storage, tell)
+
+    def patients(self, split: str) -> Cohort:
+        return read_split(self.storage, self.challenge, split)
 
     def submission(self, session: Session) -> Submission:
         return session.get_one(Submission, self.job.submission_id)

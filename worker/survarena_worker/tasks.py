@@ -30,7 +30,7 @@ def _keep_lease(assignment: Assignment, done: threading.Event) -> None:
     while not done.wait(min(RENEW_SECONDS, seconds / 4)):
         try:
             with assignment.installation.write() as session:
-                leases.renew(session, assignment.job, seconds)
+                leases.renew(session, assignment.job, seconds, assignment.progress)
         except leases.LeaseLost:
             assignment.lost.set()
             return
@@ -56,6 +56,7 @@ def carry_out(assignment: Assignment) -> None:
     }
     threading.Thread(target=_keep_lease, args=(assignment, done), daemon=True).start()
     try:
+        _ = assignment.challenge  # before anything else is read, so that it is never the newer
         handler_for(job.kind)(assignment)
         seconds = round(time.perf_counter() - start, 3)
         log.info(

@@ -15,8 +15,9 @@ import numpy as np
 from survarena_baselines.inputs import InputSet
 from survarena_baselines.interface import CannotFit
 from survarena_baselines.tabular.tuning import Search, TunedModel, c_indices, held_out
-from survarena_cohort.challenge_file import Inputs, KineticsName
+from survarena_cohort.baselines import Baseline, Inputs, KineticsName
 from survarena_cohort.cohort import Cohort
+from survarena_cohort.imaging.workbench import Workbench
 from survarena_scoring.entry import Flags
 from survarena_scoring.intervals import figure
 
@@ -37,7 +38,7 @@ BUDGETS = {
 }
 
 
-class Study(NamedTuple):
+class Experiment(NamedTuple):
     train: Cohort
     horizon: float
     budget: Budget
@@ -56,9 +57,9 @@ class Study(NamedTuple):
 
     def with_inputs(self, inputs: Inputs, learnt_from: Flags) -> Cohort:
         """Every patient's features, with the kinetic population fitted on `learnt_from` alone."""
-        train, names = self.train, list(self.train.features.columns)
-        rule = InputSet.fit(inputs, names, train.take(learnt_from).scans, self.kinetics)
-        return replace(train, features=rule.table(train.features, train.scans), scans=None)
+        wanted = Baseline(name="any", model="linear", inputs=inputs, kinetics=self.kinetics)
+        table = InputSet.fit(wanted, self.train.take(learnt_from)).table(self.train, Workbench())
+        return replace(self.train, features=table, scans=None, studies=None)
 
 
 def _importance(
@@ -93,15 +94,15 @@ def _one_fit(
 
 
 def cross_validate(
-    study: Study,
+    experiment: Experiment,
     contenders: Sequence[tuple[str, Inputs]],
     folder: Path,
     jobs: int,
     progress: Callable[[int, int], None],
 ) -> dict[tuple[str, Inputs], list[dict[str, Any]]]:
     """For each (learner, inputs), its result in each outer fold. All share the same folds."""
-    (folder := folder / study.key).mkdir(parents=True, exist_ok=True)
-    folds = study.outer_folds()
+    (folder := folder / experiment.key).mkdir(parents=True, exist_ok=True)
+    folds = experiment.outer_folds()
     paths = {
         pair: [folder / f"{pair[0]} {pair[1]} {n}.json" for n in range(len(folds))]
         for pair in contenders
@@ -113,8 +114,8 @@ def cross_validate(
         for number, held in enumerate(folds):
             owed = [pair for pair in contenders if not paths[pair][number].exists()]
             for inputs in dict.fromkeys(inputs for _, inputs in owed):
-                cohort = study.with_inputs(inputs, ~held)
-                settings = study.horizon, study.budget.search, study.seed + number
+                cohort = experiment.with_inputs(inputs, ~held)
+                settings = experiment.horizon, experiment.budget.search, experiment.seed + number
                 for pair in (pair for pair in owed if pair[1] == inputs):
                     yield joblib.delayed(_one_fit)(
                         paths[pair][number], pair[0], cohort, held, *settings

@@ -67,4 +67,4 @@ class Encoding(BaseModel):
 
     def matrix(self, features: pd.DataFrame) -> Floats:
         columns = [c for name, rule in self.features.items() for c in rule.columns(features[name])]
-        return np.array(columns).T
+        return np.array(columns).reshape(len(columns), len(features)).T

@@ -13,12 +13,17 @@ from survarena_scoring.timeline import Timeline
 Loss = Callable[[Floats], tuple[float, Floats]]
 
 
-def logistic_loss(time: Floats, event: Flags, horizon: float) -> Loss:
-    """Of the event by the horizon. Censoring weights keep the probabilities calibrated."""
+def horizon_weights(time: Floats, event: Flags, horizon: float) -> tuple[Floats, Flags]:
+    """Each patient's censoring weight, 0 if censored early; and whether they are a case."""
     timeline = Timeline(time, event, horizon)
     weights = np.empty(len(time))
     weights[timeline.rows] = censoring_weights(timeline)
-    case = event & (time <= horizon)
+    return weights, event & (time <= horizon)
+
+
+def logistic_loss(time: Floats, event: Flags, horizon: float) -> Loss:
+    """Of the event by the horizon. Censoring weights keep the probabilities calibrated."""
+    weights, case = horizon_weights(time, event, horizon)
 
     def loss(score: Floats) -> tuple[float, Floats]:
         value = weights @ (np.logaddexp(0, score) - case * score)

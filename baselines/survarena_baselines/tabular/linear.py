@@ -1,7 +1,8 @@
 """The `linear` baseline: ridge logistic regression for `binary`, ridge Cox for risk and curves."""
 
 from collections.abc import Callable
-from typing import Literal, Self
+from functools import partial
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ from survarena_baselines.tabular.encoding import Encoding
 from survarena_baselines.tabular.likelihoods import Cox, Loss, logistic_loss, ridge_path, score_of
 from survarena_baselines.tabular.predictors import LinearScore, proportional_curves
 from survarena_cohort.cohort import Cohort
-from survarena_scoring.entry import Entry, Flags, Floats, Indices
+from survarena_scoring.entry import Entry, Flags, Floats
 from survarena_scoring.protocol import curve_months
 
 FOLDS = 5
@@ -22,43 +23,43 @@ PENALTIES = tuple(np.logspace(5, -1, 13))
 PATIENCE = 3
 
 
-def folds_of(train: Cohort, horizon: float) -> Indices:
+def held_out_folds(train: Cohort, horizon: float) -> list[Flags]:
     """Patients dealt out in order of outcome: stratified, and the same whatever their ids."""
     content = pd.util.hash_pandas_object(train.features, index=False).to_numpy()
     order = np.lexsort((content, train.time, train.event, train.time <= horizon))
-    return np.argsort(order) % FOLDS
+    folds = np.argsort(order) % FOLDS
+    return [folds == fold for fold in np.unique(folds)]
 
 
-class _Search:
-    """Cross-validation of the penalty, with the encoding learnt again in each fold."""
+class Trial(NamedTuple):
+    """A penalty, with the held-out loss and scores under it."""
 
-    def __init__(self, train: Cohort, features: pd.DataFrame, horizon: float) -> None:
-        folds = folds_of(train, horizon)
-        self.train = train
-        self.held = [folds == fold for fold in np.unique(folds)]
-        self.matrices = [Encoding.fit(features[~held]).matrix(features) for held in self.held]
+    loss: float
+    penalty: float
+    scores: Floats
 
-    def best(self, loss_of: Callable[[Floats, Flags], Loss]) -> tuple[float, Floats]:
-        """The penalty with the best held-out likelihood, and the held-out scores under it."""
-        time, event = self.train.time, self.train.event
-        folds = list(zip(self.matrices, self.held, strict=True))
-        paths = [ridge_path(x[~h], loss_of(time[~h], event[~h]), PENALTIES) for x, h in folds]
-        judges = [loss_of(time[held], event[held]) for held in self.held]
-        tried: list[tuple[float, float, Floats]] = []
-        for penalty, *fits in zip(PENALTIES, *paths, strict=True):
-            scores = np.empty(len(time))
-            for (matrix, held), fit in zip(folds, fits, strict=True):
-                scores[held] = score_of(matrix[held], fit)
-            total = sum(judge(scores[h])[0] for judge, h in zip(judges, self.held, strict=True))
-            tried.append((total, penalty, scores))
-            best = int(np.argmin([trial[0] for trial in tried]))
-            if len(tried) - best > PATIENCE and total > tried[best][0] + 2:
-                break
-        return tried[best][1:]
+
+def best_penalty(
+    train: Cohort, folds: list[tuple[Floats, Flags]], loss_of: Callable[[Floats, Flags], Loss]
+) -> Trial:
+    """Each fold is everyone's matrix as learnt without some patients, and those patients."""
+    time, event = train.time, train.event
+    paths = [ridge_path(x[~h], loss_of(time[~h], event[~h]), PENALTIES) for x, h in folds]
+    judges = [(loss_of(time[held], event[held]), held) for _, held in folds]
+    tried: list[Trial] = []
+    for penalty, *fits in zip(PENALTIES, *paths, strict=True):
+        scores = np.empty(len(time))
+        for (matrix, held), fit in zip(folds, fits, strict=True):
+            scores[held] = score_of(matrix[held], fit)
+        tried.append(Trial(sum(judge(scores[held])[0] for judge, held in judges), penalty, scores))
+        best = int(np.argmin([trial.loss for trial in tried]))
+        if len(tried) - best > PATIENCE and tried[-1].loss > tried[best].loss + 2:
+            break
+    return tried[best]
 
 
 class LinearModel(BaseModel):
-    model: Literal["linear"] = "linear"
+    kind: Literal["linear"] = "linear"
     encoding: Encoding
     logistic: list[float]
     logistic_penalty: float
@@ -68,18 +69,16 @@ class LinearModel(BaseModel):
     cross_validated: HeldOut
 
     @classmethod
-    def fit(cls, train: Cohort, names: list[str], horizon: float) -> Self:
-        features = train.features[names]
-        search = _Search(train, features, horizon)
-        encoding = Encoding.fit(features)
-        matrix = encoding.matrix(features)
-
-        def binary_loss(time: Floats, event: Flags) -> Loss:
-            return logistic_loss(time, event, horizon)
-
-        logistic_penalty, held_out = search.best(binary_loss)
+    def fit(cls, train: Cohort, horizon: float) -> Self:
+        features, encoding = train.features, Encoding.fit(train.features)
+        matrix, binary_loss = encoding.matrix(features), partial(logistic_loss, horizon=horizon)
+        folds = [
+            (Encoding.fit(features[~held]).matrix(features), held)
+            for held in held_out_folds(train, horizon)
+        ]
+        _, logistic_penalty, held_out = best_penalty(train, folds, binary_loss)
         [logistic] = ridge_path(matrix, binary_loss(train.time, train.event), [logistic_penalty])
-        cox_penalty, _ = search.best(Cox)
+        cox_penalty = best_penalty(train, folds, Cox).penalty
         likelihood = Cox(train.time, train.event)
         [cox] = ridge_path(matrix, likelihood, [cox_penalty])
         hazard = likelihood.baseline_hazard(score_of(matrix, cox), curve_months(horizon))

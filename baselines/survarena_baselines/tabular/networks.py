@@ -1,4 +1,4 @@
-"""DeepSurv, Cox-Time, DeepHit, logistic hazard and PC-Hazard: five losses on one training loop."""
+"""DeepSurv, Cox-Time, DeepHit, logistic hazard and PC-Hazard: five losses for one perceptron."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,11 +8,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
+from survarena_baselines import training
 from survarena_baselines.tabular.learners import Problem
 from survarena_baselines.tabular.predictors import Binned, Perceptron, Proportional, with_time
 
 BINS = 10
 BATCH = 512
+RATE = 0.02
 # DeepHit's ranking loss: its weight beside the likelihood, and its softness.
 RANKING, SOFTNESS = 0.2, 0.5
 
@@ -80,8 +82,8 @@ LOSSES: dict[str, Callable[[Tensor, Outcomes], Tensor]] = {
 def train(
     kind: str, problem: Problem, width: int, dropout: float, decay: float, epochs: int
 ) -> Proportional | Binned:
-    """One hidden layer and Adam, on a GPU where there is one."""
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    """One hidden layer."""
+    device = training.device()
     inner = np.quantile(problem.time[problem.event], np.arange(1, BINS) / BINS)
     edges = np.unique(np.array([0, *inner, problem.time.max()], np.float32)).astype(float)
     bins, patients = len(edges) - 1, len(problem.time)
@@ -95,8 +97,7 @@ def train(
         for array in (inputs, problem.time, problem.event, edges)
     )
     outputs = {"deepsurv": 1, "coxtime": 1, "deephit": bins + 1}.get(kind, bins)
-    with torch.random.fork_rng([device] if device.type == "cuda" else []):
-        torch.manual_seed(problem.seed)
+    with training.seeded(problem.seed):
         first, last = nn.Linear(x.shape[-1], width), nn.Linear(width, outputs)
         network = nn.Sequential(first, nn.ReLU(), nn.Dropout(dropout), last, nn.Flatten()).to(
             device
@@ -106,19 +107,18 @@ def train(
             rate = (everyone.hit.sum(dim=0) + 0.5) / (everyone.exposure.sum(dim=0) + 0.5)
             last.bias.data = rate.expm1().log()
         groups: list[dict[str, Any]] = [
-            {"params": [first.weight, last.weight], "weight_decay": decay},
-            {"params": [first.bias, last.bias]},
+            {"params": [first.weight, last.weight], "weight_decay": decay, "lr": RATE},
+            {"params": [first.bias, last.bias], "lr": RATE},
         ]
-        optimizer = torch.optim.Adam(groups, lr=0.02, fused=True)
-        for _ in range(epochs):
-            for rows in torch.randperm(patients, device=device).chunk(-(-patients // BATCH)):
-                optimizer.zero_grad()
-                LOSSES[kind](network(x[rows]), Outcomes(time[rows], event[rows], cuts)).backward()  # type: ignore[no-untyped-call]
-                optimizer.step()
+
+        def loss(rows: Tensor) -> Tensor:
+            return LOSSES[kind](network(x[rows]), Outcomes(time[rows], event[rows], cuts))
+
+        training.train(network, groups, loss, patients, BATCH, epochs)
     perceptron = Perceptron(
         layers=[(layer.weight.tolist(), layer.bias.tolist()) for layer in (first, last)]
     )
     if kind == "deepsurv":
         return problem.proportional(perceptron)
-    baseline = _coxtime_baseline(network.eval()(x), everyone).tolist() if kind == "coxtime" else []
+    baseline = _coxtime_baseline(network(x), everyone).tolist() if kind == "coxtime" else []
     return Binned(kind=kind, network=perceptron, edges=edges.tolist(), baseline=baseline)

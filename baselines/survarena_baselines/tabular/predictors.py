@@ -37,13 +37,24 @@ class BoostedTrees(BaseModel):
         return np.asarray(booster.inplace_predict(matrix, predict_type="margin"), dtype=float)
 
 
+_ACTIVATIONS = {
+    "relu": lambda x: np.maximum(x, 0),
+    "elu": lambda x: np.maximum(x, 0) + np.expm1(np.minimum(x, 0)),
+    "selu": lambda x: (
+        1.0507009873554805 * np.maximum(x, 0) + 1.7580993408473766 * np.expm1(np.minimum(x, 0))
+    ),
+}
+
+
 class Perceptron(BaseModel):
     kind: Literal["perceptron"] = "perceptron"
     layers: list[tuple[list[list[float]], list[float]]]
+    activation: Literal["relu", "elu", "selu"] = "relu"
 
     def outputs(self, matrix: Floats) -> Floats:
         for depth, (weights, bias) in enumerate(self.layers):
-            matrix = (np.maximum(matrix, 0) if depth else matrix) @ np.array(weights).T + bias
+            matrix = _ACTIVATIONS[self.activation](matrix) if depth else matrix
+            matrix = matrix @ np.array(weights).T + bias
         return matrix
 
     def score(self, matrix: Floats) -> Floats:
@@ -82,15 +93,27 @@ class Binned(BaseModel):
             return np.asarray(np.exp((logits + self.baseline).clip(max=50)).cumsum(axis=1))
         logits = self.network.outputs(matrix)
         if self.kind == "deephit":
-            later = special.softmax(logits, axis=1)[:, :0:-1].cumsum(axis=1)[:, ::-1]
-            return np.asarray(-np.log(later.clip(1e-300, 1)))
+            return hazard_from_bins(logits)
         # A logistic hazard's -log(1 - h) and PC-Hazard's rate are both the softplus of the output.
         return np.asarray(np.logaddexp(0, logits).cumsum(axis=1))
 
     def predict(self, matrix: Floats, months: Sequence[float]) -> tuple[Floats, Floats]:
-        hazard = np.pad(self._cumulative_hazard(matrix), [(0, 0), (1, 0)])
-        shares = np.array([np.interp(months, self.edges, row) for row in np.eye(len(self.edges))])
-        return -np.trapezoid(np.exp(-hazard), self.edges), np.exp(-hazard @ shares)
+        return risk_and_curves(self._cumulative_hazard(matrix), self.edges, months)
+
+
+def hazard_from_bins(logits: Floats) -> Floats:
+    """The cumulative hazard at each bin's end, from the logits of the bins and of outliving all."""
+    later = special.softmax(logits, axis=1)[:, :0:-1].cumsum(axis=1)[:, ::-1]
+    return np.asarray(-np.log(later.clip(1e-300, 1)))
+
+
+def risk_and_curves(
+    hazard: Floats, edges: Sequence[float], months: Sequence[float]
+) -> tuple[Floats, Floats]:
+    """From the cumulative hazard at each edge but the first, which is 0."""
+    hazard = np.pad(hazard, [(0, 0), (1, 0)])
+    shares = np.array([np.interp(months, edges, row) for row in np.eye(len(edges))])
+    return -np.trapezoid(np.exp(-hazard), edges), np.exp(-hazard @ shares)
 
 
 def with_time(matrix: Floats, bins: int) -> Floats:

@@ -1,10 +1,9 @@
 """The thirteen learners of the kinetics paper, each tuned by random search."""
 
-import importlib.util
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any, NamedTuple, Self, get_args
+from typing import Any, Literal, NamedTuple, Self, get_args
 
 import numpy as np
 import pandas as pd
@@ -15,9 +14,9 @@ from survarena_baselines.tabular import learners
 from survarena_baselines.tabular.encoding import Encoding
 from survarena_baselines.tabular.learners import Problem
 from survarena_baselines.tabular.predictors import Predictor
-from survarena_cohort.challenge_file import Network
+from survarena_cohort.baselines import Network
 from survarena_cohort.cohort import Cohort
-from survarena_cohort.faults import InputError
+from survarena_cohort.extras import require
 from survarena_scoring.bootstrap import bootstrap
 from survarena_scoring.entry import Entry, Flags, Floats
 from survarena_scoring.protocol import Metric, curve_months, direction
@@ -33,13 +32,8 @@ _NETWORK: Space = {
 }
 
 
-def require_torch() -> None:
-    if not importlib.util.find_spec("torch"):
-        raise InputError("the networks need an extra: run `pip install '.[deep]'` in a clone")
-
-
 def _network(kind: str, problem: Problem, **settings: Any) -> Predictor:
-    require_torch()
+    require("deep", "a network")
     from survarena_baselines.tabular import networks
 
     return networks.train(kind, problem, **settings)
@@ -109,14 +103,13 @@ def _try(name: str, problem: Problem, settings: dict[str, float], new: Floats) -
     try:
         with np.errstate(all="ignore"):
             entry = _entry("", LEARNERS[name][0](problem, **settings), new, problem.months)
-    except InputError:
-        raise
     except (ValueError, ArithmeticError):  # which the libraries' convergence errors are too
         return None
     return entry if np.isfinite(entry.risk + entry.binary).all() else None
 
 
 class TunedModel(BaseModel):
+    kind: Literal["tuned"] = "tuned"
     model: str
     settings: dict[str, int | float]
     encoding: Encoding

@@ -1,16 +1,37 @@
+import secrets
 from datetime import datetime, timedelta
+from typing import Annotated
 
 from sqlalchemy import UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
+from survarena_cohort import baselines
 from survarena_scoring.protocol import Protocol
 from survarena_server.columns import Base, ChallengeId, Created, Json, UserId
+
+Folder = Annotated[str, mapped_column(unique=True)]
+
+
+def new_folder() -> str:
+    return f"challenges/{secrets.token_hex(12)}"
+
+
+class Draft(Base):
+    """Files that no challenge has taken over. The sweeper removes them at `expires_at`."""
+
+    __tablename__ = "drafts"
+
+    folder: Mapped[Folder]
+    user_id: Mapped[UserId]
+    slug: Mapped[str]
+    expires_at: Mapped[datetime]
 
 
 class Challenge(Base):
     __tablename__ = "challenges"
 
     slug: Mapped[str] = mapped_column(unique=True)
+    folder: Mapped[Folder]
     title: Mapped[str]
     description: Mapped[str]
     endpoint: Mapped[str]
@@ -25,6 +46,8 @@ class Challenge(Base):
     table_digests: Mapped[list[str]]
     # The key of the pseudonyms, and the seed of a random split that names none.
     secret: Mapped[str]
+    # For organizers: what went wrong in preparing the data.
+    warnings: Mapped[list[str]] = mapped_column(default=list)
     created_at: Mapped[Created]
     published_at: Mapped[datetime | None]
 
@@ -55,6 +78,7 @@ class Phase(Base):
     split: Mapped[str]
     accepts: Mapped[list[str]]
     max_submissions: Mapped[int]
+    opens_at: Mapped[datetime | None]
     closes_at: Mapped[datetime | None]
     grace_minutes: Mapped[float]
     closed_at: Mapped[datetime | None]
@@ -82,5 +106,10 @@ class Baseline(Base):
     challenge_id: Mapped[ChallengeId]
     name: Mapped[str]
     settings: Mapped[Json]
+    uses: Mapped[list[str]]
     model_digest: Mapped[str | None]
     warnings: Mapped[list[str]] = mapped_column(default=list)
+
+    @property
+    def spec(self) -> baselines.Baseline:
+        return baselines.Baseline(**self.settings)

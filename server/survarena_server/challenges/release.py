@@ -5,20 +5,24 @@ import hmac
 import json
 from dataclasses import replace
 from functools import lru_cache
+from typing import get_args
 
 import numpy as np
 import pandas as pd
 
-from survarena_cohort.challenge_file import ChallengeFile
-from survarena_cohort.cohort import Cohort, Reading, is_number
+from survarena_cohort.challenge_file import ChallengeFile, SplitName
+from survarena_cohort.cohort import Cohort, is_number
+from survarena_cohort.downloaded import features_file, imaging_file, scans_file
+from survarena_cohort.reading import Reading
 from survarena_cohort.tables import csv_bytes
 from survarena_cohort.tables.column import Texts
+from survarena_server.challenges.models import Challenge
+from survarena_server.imaging.studies import listing_of, read_listing
 from survarena_server.storage import Storage
 
 # For workers and the server itself; `blinding` lists what people may download.
 COHORT = "cohort.parquet"
 SOURCE_PATIENTS = "source-patients.parquet"
-TRIAL = "trial_features.csv"
 TRIAL_PATIENTS = 50
 
 
@@ -26,8 +30,8 @@ def ids_file(split: str) -> str:
     return f"{split}-ids.json"
 
 
-def scans_file(split: str) -> str:
-    return f"{split}_longitudinal.csv"
+def radiomics_file(split: str) -> str:
+    return f"{split}_radiomics.csv"
 
 
 def sample_file(split: str) -> str:
@@ -48,12 +52,12 @@ def _dictionary(challenge: ChallengeFile, train: Cohort) -> pd.DataFrame:
             "time",
             "number",
             "months",
-            f"From {challenge.clock_start} to the event or censoring",
+            f"From {challenge.moment} to the event or censoring",
             None,
         ),
         ("event", "number", None, f"1 for {challenge.endpoint}, 0 if censored", None),
     ]
-    for name, feature in challenge.data.features.items():
+    for name, feature in challenge.data.described.items():
         values = train.features[name]
         levels = None if is_number(values) else list(feature.levels or sorted(set(values.dropna())))
         kind = "number" if levels is None else "category"
@@ -71,7 +75,7 @@ def make_files(challenge: ChallengeFile, reading: Reading, secret: str) -> dict[
     """Rows go in the order of their pseudonyms, which is a shuffle under the secret key."""
     source = reading.cohort
     pseudonyms = np.array([pseudonym(secret, name) for name in source.ids], dtype=object)
-    cohort = replace(source, ids=pseudonyms).take(np.argsort(pseudonyms))
+    cohort = source.renamed(pseudonyms)
     assert len(set(pseudonyms)) == len(pseudonyms)
     mapping = pd.DataFrame({"id": pseudonyms, "source_id": source.ids, "split": source.split})
     files = {
@@ -81,26 +85,28 @@ def make_files(challenge: ChallengeFile, reading: Reading, secret: str) -> dict[
         ).to_bytes(),
         "mapping.csv": csv_bytes(mapping),
     }
-    train = cohort.part("train")
-    for split in challenge.split.names:
-        part = cohort.part(split)
+    for split in (*challenge.split.names, "trial"):
+        part = _part(cohort, split)
         outcomes = pd.DataFrame({"id": part.ids, "time": part.time, "event": part.event * 1})
-        features = pd.concat([outcomes[["id"]], part.features], axis=1)
+        told = outcomes if split == "train" else outcomes[["id"]]
+        files[features_file(split)] = csv_bytes(pd.concat([told, part.features], axis=1))
         if part.scans is not None:
             files[scans_file(split)] = csv_bytes(part.scans.to_frame(part.ids))
+        if part.studies is not None:
+            files[imaging_file(split)] = listing_of(part)
         if split == "train":
-            files["train.csv"] = csv_bytes(pd.concat([outcomes, part.features], axis=1))
-            files["dictionary.csv"] = csv_bytes(_dictionary(challenge, train))
-            files[TRIAL] = csv_bytes(features.head(TRIAL_PATIENTS))
-            files[ids_file("trial")] = json.dumps(list(part.ids[:TRIAL_PATIENTS])).encode()
-        else:
-            files[f"{split}.csv"] = csv_bytes(features)
+            files["dictionary.csv"] = csv_bytes(_dictionary(challenge, part))
+        elif split != "trial":
             files[f"{split}_outcomes.csv"] = csv_bytes(outcomes)
             files[sample_file(split)] = csv_bytes(outcomes[["id"]].assign(binary=0.5, risk=0.0))
             files[ids_file(split)] = json.dumps(list(part.ids)).encode()
-    if (trial := train.take(np.arange(min(TRIAL_PATIENTS, len(train.ids))))).scans is not None:
-        files[scans_file("trial")] = csv_bytes(trial.scans.to_frame(trial.ids))
     return files
+
+
+def _part(cohort: Cohort, split: str) -> Cohort:
+    if split == "trial":
+        return cohort.take(np.flatnonzero(cohort.split == "train")[:TRIAL_PATIENTS])
+    return cohort.part(split)
 
 
 @lru_cache(maxsize=16)
@@ -109,5 +115,19 @@ def read_ids(storage: Storage, digest: str) -> Texts:
 
 
 @lru_cache(maxsize=4)
-def read_split(storage: Storage, digest: str, split: str) -> Cohort:
-    return Cohort.from_bytes(storage.get(digest)).part(split)
+def _read_split(storage: Storage, digest: str, imaging: str | None, split: str) -> Cohort:
+    part = _part(Cohort.from_bytes(storage.get(digest)), split)
+    if imaging is None:
+        return part
+    studies = read_listing(storage, imaging)
+    return replace(part, studies=np.array([studies[id] for id in part.ids]))
+
+
+def read_split(storage: Storage, challenge: Challenge, split: str) -> Cohort:
+    """`split` may also be "trial"."""
+    files = challenge.files
+    return _read_split(storage, files[COHORT], files.get(imaging_file(split)), split)
+
+
+def splits_of(challenge: Challenge) -> list[str]:
+    return [name for name in get_args(SplitName) if features_file(name) in challenge.files]

@@ -8,7 +8,7 @@ from survarena_cohort.cohort import Cohort
 from survarena_server.challenges.models import Challenge
 from survarena_server.challenges.release import SOURCE_PATIENTS
 from survarena_server.errors import Conflict
-from survarena_server.storage import Storage
+from survarena_server.installation import Installation
 
 # A table that was saved again has another hash, and unrelated tables share ids such as 1, 2, 3.
 # So they also count as one when, among the shared ids, this many and this share of the patients
@@ -18,10 +18,12 @@ SAME_SHARE = 0.5
 A_DAY = 0.04
 
 
-def refuse_reuse(session: Session, storage: Storage, cohort: Cohort, tables: list[str]) -> None:
+def refuse_reuse(
+    session: Session, installation: Installation, cohort: Cohort, tables: list[str]
+) -> None:
     """`cohort` has source ids. No message gives a count, which could be used to test guesses."""
     for other in session.scalars(select(Challenge)):
-        theirs = Cohort.from_bytes(storage.get(other.files[SOURCE_PATIENTS]))
+        theirs = Cohort.from_bytes(installation.files(other).get(other.files[SOURCE_PATIENTS]))
         _, here, there = np.intersect1d(cohort.ids, theirs.ids, True, return_indices=True)
         events = cohort.event[here] & theirs.event[there]
         agree = (events & (np.abs(cohort.time[here] - theirs.time[there]) < A_DAY)).sum()

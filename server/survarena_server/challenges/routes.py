@@ -47,9 +47,10 @@ def list_challenges(access: Caller) -> Json:
         definition=forms.BINARY,
         tables={"type": "array", "items": forms.BINARY},
         paths={"type": "array", "items": {"type": "string"}},
+        imaging=forms.BINARY,
     ),
 )
-def create(access: Caller, form: Annotated[FormData, forms.form_after(_may_create, 201)]) -> Json:
+def create(access: Caller, form: Annotated[FormData, forms.form_after(_may_create, 204)]) -> Json:
     """Send the challenge file, and for each of its tables the file and the path that names it."""
     definition = forms.in_memory(forms.file_field(form, "definition"), yaml_file.MAX_BYTES)
     paths = [path for path in form.getlist("paths") if isinstance(path, str)]
@@ -57,7 +58,9 @@ def create(access: Caller, form: Annotated[FormData, forms.form_after(_may_creat
     if len(paths) != len(files):
         raise Refusal("send one `paths` field for each of the `tables`")
     tables = {p: forms.in_memory(file, Limits.size) for p, file in zip(paths, files, strict=True)}
-    findings = create_challenge(access.installation, access.signed_in, definition, tables)
+    listing = forms.file_field(form, "imaging") if "imaging" in form else None
+    imaging = forms.in_memory(listing, 2**26).content if listing else b"{}"
+    findings = create_challenge(access.installation, access.signed_in, definition, tables, imaging)
     with access.read(findings["slug"]) as viewer:
         return blinding.challenge_view(viewer) | {"check": findings}
 
@@ -81,7 +84,7 @@ def download(access: Caller, slug: str, name: str) -> Response:
     with access.read(slug) as viewer:
         digest = blinding.download(viewer, name)
     return Response(
-        access.installation.storage.get(digest),
+        access.installation.files(viewer.challenge).get(digest),
         media_type="text/csv" if name.endswith(".csv") else "text/plain",
         headers={"Content-Disposition": f'attachment; filename="{name}"'},
     )

@@ -9,7 +9,7 @@ from contextlib import closing
 from functools import cached_property
 from typing import Any
 
-from survarena_server.errors import missing_extra
+from survarena_cohort.extras import MissingExtra
 from survarena_server.jobs.models import Queue
 from survarena_server.settings import Settings
 
@@ -38,7 +38,7 @@ class Broker:
             Transport.polling_interval = POLL_SECONDS
             options = {"connect_args": {"timeout": 30}}
         elif not importlib.util.find_spec("redis"):
-            raise missing_extra("Redis")
+            raise MissingExtra("cluster", "Redis")
         else:
             options = {"socket_connect_timeout": 3, "socket_timeout": 10, "max_retries": 0}
         app = Celery("survarena", set_as_current=False)

@@ -60,8 +60,9 @@ def held(session: Session, claimed: Job) -> Job:
     return job
 
 
-def renew(session: Session, claimed: Job, seconds: float) -> None:
-    held(session, claimed).leased_until = now() + timedelta(seconds=seconds)
+def renew(session: Session, claimed: Job, seconds: float, progress: str | None = None) -> None:
+    job = held(session, claimed)
+    job.leased_until, job.progress = now() + timedelta(seconds=seconds), progress
 
 
 def release(session: Session, job: Job, error: str, delay: float = 0) -> None:

@@ -4,11 +4,13 @@ from enum import StrEnum
 from sqlalchemy import ForeignKey, Index
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
-from survarena_server.columns import Base, ChallengeId, Created
+from survarena_server.columns import Base, ChallengeId, Created, Json
 from survarena_server.submissions.models import Submission
 
 
 class Kind(StrEnum):
+    EXTRACT = "extract"  # the radiomics of some patients
+    TABULATE = "tabulate"  # and then of all
     TRAIN = "train"  # a baseline
     RUN = "run"  # a container
     SCORE = "score"
@@ -48,6 +50,8 @@ class Job(Base):
     submission_id: Mapped[int | None] = mapped_column(ForeignKey("submissions.id"), index=True)
     baseline_id: Mapped[int | None] = mapped_column(ForeignKey("baselines.id"))
     team_id: Mapped[int | None] = mapped_column(ForeignKey("teams.id"))
+    # Whatever else its kind needs to know.
+    detail: Mapped[Json | None]
     turn: Mapped[int]
     state: Mapped[str] = mapped_column(default=State.QUEUED)
     attempts: Mapped[int] = mapped_column(default=0)
@@ -55,6 +59,7 @@ class Job(Base):
     lease: Mapped[str | None]
     leased_until: Mapped[datetime | None]
     worker: Mapped[str | None]
+    progress: Mapped[str | None]
     error: Mapped[str | None]
 
     submission: Mapped[Submission | None] = relationship()

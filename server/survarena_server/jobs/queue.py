@@ -1,15 +1,14 @@
 """Putting jobs in line, in the transaction that gives rise to them."""
 
-from typing import get_args
-
 from sqlalchemy import func, select, update
 from sqlalchemy.orm import Session
 
-from survarena_cohort.challenge_file import Network
-from survarena_server.challenges.models import Baseline, Phase
+from survarena_server.challenges.models import Baseline, Challenge, Phase
 from survarena_server.jobs.models import UNFINISHED, Job, Kind, Queue, State
 from survarena_server.jobs.workers import served
 from survarena_server.submissions.models import Submission
+
+STUDIES_IN_A_JOB = 128
 
 
 def queues_to_wake(session: Session) -> set[str]:
@@ -38,10 +37,26 @@ def queue_for(session: Session, submission: Submission, kind: Kind) -> None:
 
 
 def queue_training(session: Session, baseline: Baseline) -> None:
-    on_gpu = baseline.settings["model"] in get_args(Network) and Queue.GPU in served(session)
+    on_gpu = baseline.spec.is_network and Queue.GPU in served(session)
     job = Job(kind=Kind.TRAIN, queue=Queue.GPU if on_gpu else Queue.MODELS, baseline_id=baseline.id)
     job.challenge_id = baseline.challenge_id
     _add(session, job)
+
+
+def queue_job(
+    session: Session, challenge_id: int, kind: Kind, queue: Queue, **detail: object
+) -> None:
+    _add(session, Job(kind=kind, queue=queue, challenge_id=challenge_id, detail=detail))
+
+
+def queue_preparation(session: Session, challenge: Challenge, studies: int) -> None:
+    """Baselines that read images wait for `TABULATE`, so that no study is measured twice."""
+    for baseline in challenge.baselines:
+        if not baseline.spec.from_images:
+            queue_training(session, baseline)
+    for start in range(0, studies, STUDIES_IN_A_JOB):
+        share = {"start": start, "stop": min(start + STUDIES_IN_A_JOB, studies), "of": studies}
+        queue_job(session, challenge.id, Kind.EXTRACT, Queue.MODELS, **share)
 
 
 def queue_ranking(session: Session, phase: Phase) -> None:

@@ -3,6 +3,7 @@
 import logging
 import threading
 
+from survarena_server.challenges import drafts
 from survarena_server.challenges.phases import close_overdue
 from survarena_server.installation import Installation
 from survarena_server.jobs import leases, workers
@@ -22,6 +23,7 @@ def sweep(installation: Installation) -> None:
         queues = session.scalars(ready.with_only_columns(Job.queue).distinct()).all()
     installation.broker.wake(queues)
     installation.broker.tidy()
+    drafts.remove_expired(installation)
 
 
 def keep_sweeping(installation: Installation, stop: threading.Event) -> None:

@@ -16,4 +16,5 @@ def leaderboard(
     Others get the Ladder of a validation phase, and three decimals of a published test phase.
     """
     with access.read(slug) as viewer:
-        return service.leaderboard(viewer, phase, access.installation.storage if analyses else None)
+        storage = access.installation.files(viewer.challenge)
+        return service.leaderboard(viewer, phase, storage if analyses else None)

@@ -8,7 +8,7 @@ from pathlib import Path
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from survarena_server.challenges.models import Baseline, Challenge
+from survarena_server.challenges.models import Challenge, Draft
 from survarena_server.errors import Conflict, NotFound
 from survarena_server.installation import Installation
 from survarena_server.jobs import leases
@@ -17,9 +17,9 @@ from survarena_server.models import Base
 from survarena_server.settings import DATABASE_FILE, Settings
 from survarena_server.storage import Storage, key_of
 from survarena_server.submissions.models import Submission
-from survarena_server.uploads.models import ImageUpload
 
-_TABLES = [table for table in Base.metadata.sorted_tables if table.name != Heartbeat.__tablename__]
+_PASSING = Heartbeat.__tablename__, Draft.__tablename__
+_TABLES = [table for table in Base.metadata.sorted_tables if table.name not in _PASSING]
 
 
 def _refuse_occupied(session: Session) -> None:
@@ -42,22 +42,26 @@ def _copy_rows(source: Session, target: Session) -> int:
     return total
 
 
-def _stored_files(session: Session) -> dict[str, str]:
-    """From key to checksum, for every file that a row refers to."""
-    digests = [d for files in session.scalars(select(Challenge.files)) for d in files.values()]
-    sent = select(Submission.digest).filter_by(kind="predictions")
-    made = Submission.predictions_digest, Submission.analyses_digest, Baseline.model_digest
-    for query in (sent, *map(select, made)):
-        digests += filter(None, session.scalars(query))
-    files = {key_of(digest): digest for digest in digests}
-    for upload in session.scalars(select(ImageUpload)):
-        files |= {upload.key_of(part): part.digest for part in upload.parts}
-    return files
+def _needed_files(session: Session) -> dict[str, set[str]]:
+    """For each challenge's folder, the files without which its results could not be rebuilt."""
+    needed = {c.folder: set(c.files.values()) for c in session.scalars(select(Challenge))}
+    made = select(Challenge.folder, Submission.predictions_digest).join(Submission.phase)
+    for folder, digest in session.execute(made.join(Challenge)):
+        needed[folder] |= {digest} - {None}
+    return {folder: set(map(key_of, digests)) for folder, digests in needed.items()}
 
 
-def _copy_files(files: dict[str, str], source: Storage, target: Storage) -> None:
-    for key, digest in files.items():
-        target.write(key, source.read(key, digest))
+def _copy_files(needed: dict[str, set[str]], source: Storage, target: Storage) -> int:
+    """A file that is named after its checksum is checked. The others are caches."""
+    count = 0
+    for folder, keys in needed.items():
+        old, new = source.within(folder), target.within(folder)
+        for key in keys | set(old.keys()):
+            cache = key.startswith(("derived/", "checkpoints/"))
+            content = old.find(key) if cache else old.read(key, key[-64:])
+            new.write(key, content or b"")
+            count += 1
+    return count
 
 
 def _scratch(folder: str) -> Installation:
@@ -73,11 +77,11 @@ def back_up(source: Installation, folder: Path) -> dict[str, int]:
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder) as draft, closing(_scratch(draft)) as copy:
         with source.read() as snapshot, copy.database.write() as session:
-            rows, files = _copy_rows(snapshot, session), _stored_files(session)
-        _copy_files(files, source.storage, Storage(Settings.embedded(folder)))
+            rows, needed = _copy_rows(snapshot, session), _needed_files(session)
+        files = _copy_files(needed, source.storage, Storage(str(folder.resolve() / "files")))
         copy.close()  # which folds the write-ahead log into the file
         Path(draft, DATABASE_FILE).rename(folder / DATABASE_FILE)
-    return {"rows": rows, "files": len(files)}
+    return {"rows": rows, "files": files}
 
 
 def restore(folder: Path, target: Installation) -> dict[str, int]:
@@ -95,7 +99,7 @@ def restore(folder: Path, target: Installation) -> dict[str, int]:
         ):
             original.backup(duplicate)
         with closing(_scratch(draft)) as copy, copy.read() as snapshot:
-            files = _stored_files(snapshot)
-            _copy_files(files, Storage(Settings.embedded(folder)), target.storage)
+            source = Storage(str(folder.resolve() / "files"))
+            files = _copy_files(_needed_files(snapshot), source, target.storage)
             with target.database.write() as session:
-                return {"rows": _copy_rows(snapshot, session), "files": len(files)}
+                return {"rows": _copy_rows(snapshot, session), "files": files}

@@ -78,16 +78,17 @@ class Intake:
         with self.access.read(self.slug) as viewer:
             challenge = viewer.challenge
             split = phases.accepting(challenge, "predictions", self.began).split
-        ids = read_ids(self.access.installation.storage, challenge.files[ids_file(split)])
+        ids = read_ids(self.access.installation.files(challenge), challenge.files[ids_file(split)])
         return limits_for(len(ids), challenge.protocol.horizon)
 
     def predictions(self, file: Upload, name: str, dry_run: bool) -> Json:
-        storage, name = self.access.installation.storage, checked_name(name, "an entry's")
+        name = checked_name(name, "an entry's")
         with self.access.read(self.slug) as viewer:
             team, challenge = blinding.require_team(viewer), viewer.challenge
             phase = phases.accepting(challenge, "predictions", self.began)
             baselines = baseline_digests(viewer.session, phase)
             left = quota.places_left(phase, quota.of_team(viewer.session, phase, team.id))
+        storage = self.access.installation.files(challenge)
         ids = read_ids(storage, challenge.files[ids_file(phase.split)])
         horizon = challenge.protocol.horizon
         entry = read_predictions(file, name, ids, horizon, limits=limits_for(len(ids), horizon))

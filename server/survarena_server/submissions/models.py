@@ -22,6 +22,8 @@ class Status(StrEnum):
 PENDING = (Status.QUEUED, Status.RUNNING)
 # The `cause` of a failure that is not the team's doing.
 PLATFORM = "platform"
+# The `cause` of a baseline for which the worker lacks a library.
+NO_EXTRA = "missing extra"
 
 
 class Submission(Base):

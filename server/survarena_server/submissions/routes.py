@@ -89,7 +89,9 @@ def analyses(access: Caller, challenge: Its, id: str) -> Json:
         blinding.require_organizer(viewer, f"saw the analyses of submission {id}")
         if submission.analyses_digest is None:
             raise Conflict("there are no analyses yet; they follow the scoring of a test entry")
-    return dict(json.loads(access.installation.storage.get(submission.analyses_digest)))
+    return dict(
+        json.loads(access.installation.files(viewer.challenge).get(submission.analyses_digest))
+    )
 
 
 @router.post("/submissions/{id}/withdraw")

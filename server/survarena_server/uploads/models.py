@@ -31,7 +31,7 @@ class ImageUpload(Base):
 
     @property
     def folder(self) -> str:
-        return f"images/{self.public_id}"
+        return f"containers/{self.public_id}"
 
     def key_of(self, part: "ImagePart") -> str:
         return f"{self.folder}/{part.number}-{part.digest}"

@@ -6,11 +6,11 @@ from pydantic import BaseModel, Field
 from survarena_server import forms
 from survarena_server.access import Caller
 from survarena_server.columns import Json
+from survarena_server.storage import SHA256
 from survarena_server.uploads import service
 from survarena_server.uploads.models import MAX_IMAGE_BYTES, PART_BYTES
 
 router = APIRouter(prefix="/challenges/{slug}/uploads", tags=["submissions"])
-SHA256 = "^[0-9a-f]{64}$"
 
 
 class NewUpload(BaseModel):
@@ -37,9 +37,7 @@ def start(access: Caller, request: Request, slug: str, upload: NewUpload) -> Jso
     "/{id}/parts/{number}",
     status_code=204,
     max_body_size=PART_BYTES,
-    openapi_extra={
-        "requestBody": {"content": {"application/octet-stream": {"schema": forms.BINARY}}}
-    },
+    openapi_extra=forms.RAW,
 )
 def put_part(
     access: Caller,

@@ -65,7 +65,7 @@ def start(access: Access, slug: str, size: int, digest: str, began: datetime) ->
             session.flush()
         missing = sorted(set(range(upload.part_count)) - {part.number for part in upload.parts})
     for folder in dropped:
-        access.installation.storage.remove_folder(folder)
+        access.installation.files(viewer.challenge).within(folder).remove()
     return {"id": upload.public_id, "part_bytes": PART_BYTES, "missing": missing}
 
 
@@ -83,7 +83,7 @@ def put_part(
     if not content or len(content) != min(PART_BYTES, upload.size - number * PART_BYTES):
         raise Refusal(f"part {number} has the wrong length; all but the last have {PART_BYTES}")
     part = ImagePart(upload_id=upload.id, number=number, digest=digest)
-    access.installation.storage.write(upload.key_of(part), content)
+    access.installation.files(viewer.challenge).write(upload.key_of(part), content)
     with access.write(slug) as viewer:
         own(viewer, public_id)
         if not viewer.session.scalar(stored):

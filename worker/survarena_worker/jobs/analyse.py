@@ -5,15 +5,15 @@ import json
 from survarena_cohort.features import subgroup_labels
 from survarena_scoring.analyses import analyse
 from survarena_worker.context import Assignment
-from survarena_worker.jobs.score import entry_of, patients_of
+from survarena_worker.jobs.score import entry_of
 
 
 def run(assignment: Assignment) -> None:
-    storage = assignment.installation.storage
+    storage = assignment.storage
     with assignment.installation.read() as session:
         submission = assignment.submission(session)
         challenge = submission.phase.challenge
-    cohort = patients_of(storage, submission.phase)
+    cohort = assignment.patients(submission.phase.split)
     [result] = analyse(
         cohort.time,
         cohort.event,

@@ -15,12 +15,12 @@ from survarena_server.leaderboards.models import StoredBoard
 from survarena_server.storage import digest_of
 from survarena_server.submissions.models import Submission
 from survarena_worker.context import Assignment
-from survarena_worker.jobs.score import entry_of, patients_of
+from survarena_worker.jobs.score import entry_of
 
 
 def _board(assignment: Assignment, phase: Phase, rows: dict[str, Submission]) -> Json:
-    storage, protocol = assignment.installation.storage, phase.challenge.protocol
-    cohort = patients_of(storage, phase)
+    storage, protocol = assignment.storage, phase.challenge.protocol
+    cohort = assignment.patients(phase.split)
     entries = [entry_of(storage, row, name) for name, row in rows.items()]
     baselines = [entry for entry in entries if entry.baseline]
     for index, (entry, row) in enumerate(zip(entries, rows.values(), strict=True)):

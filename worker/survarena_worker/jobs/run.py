@@ -10,13 +10,12 @@ from survarena_sandbox.archives import BadImage
 from survarena_sandbox.images import load_archive
 from survarena_sandbox.runner import Run, Sandbox
 from survarena_sandbox.workspace import open_workspace, sweep
-from survarena_server.challenges.release import TRIAL, ids_file, read_ids, scans_file
 from survarena_server.storage import Storage
 from survarena_server.submissions.intake import attach_predictions
 from survarena_server.submissions.models import Status
 from survarena_server.uploads.models import ImageUpload
 from survarena_worker.context import Assignment
-from survarena_worker.trial import Attempt, limits_of, read_output
+from survarena_worker.trial import Attempt, limits_of, run_on
 
 
 class _Archive(io.RawIOBase):
@@ -52,7 +51,7 @@ def _fail(assignment: Assignment, stage: str, attempt: Attempt, cause: str | Non
 
 
 def run(assignment: Assignment) -> None:
-    worker, storage = assignment.worker, assignment.installation.storage
+    worker, storage = assignment.worker, assignment.storage
     with assignment.installation.read() as session:
         submission = assignment.submission(session)
         challenge, split, upload = (
@@ -62,14 +61,9 @@ def run(assignment: Assignment) -> None:
         )
         assert worker.engine and upload and upload.parts
 
-    def attempt(features: str, patients: str) -> Attempt:
-        stored = {"features.csv": features, "longitudinal.csv": scans_file(patients)}
-        files = challenge.files
-        inputs = {name: storage.get(files[at]) for name, at in stored.items() if at in files}
-        ids = read_ids(storage, challenge.files[ids_file(patients)])
-        return read_output(
-            sandbox.run(image, inputs, assignment.check), ids, challenge.protocol.horizon
-        )
+    def attempt(split: str) -> Attempt:
+        patients, horizon = assignment.patients(split), challenge.protocol.horizon
+        return run_on(patients, sandbox, image, horizon, assignment.check)
 
     sweep(worker.engine)
     with open_workspace(worker.engine) as workspace:
@@ -80,14 +74,14 @@ def run(assignment: Assignment) -> None:
             refused = Attempt(Run(None, f"the archive was refused: {error}", "", 0))
             return _fail(assignment, "trial", refused, "invalid image")
         sandbox = Sandbox(workspace, limits_of(challenge.containers), worker.gpu)
-        trial = attempt(TRIAL, "trial")
+        trial = attempt("trial")
         if trial.entry is None:
             return _fail(assignment, "trial", trial, trial.run.cause)
         with assignment.write(finish=False) as session:
             submission = assignment.submission(session)
             submission.trial, submission.notices = trial.report(), list(trial.entry.notices)
             submission.charged = True
-        hidden = attempt(f"{split}.csv", split)
+        hidden = attempt(split)
     if hidden.entry is None:
         return _fail(assignment, "hidden_run", hidden, hidden.run.cause)
     digest = storage.put(packed(hidden.entry))

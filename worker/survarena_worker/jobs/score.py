@@ -3,24 +3,17 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from survarena_cohort.cohort import Cohort
 from survarena_cohort.predictions import unpacked
 from survarena_scoring.board import measure
 from survarena_scoring.entry import Entry
 from survarena_scoring.ladder import climb
 from survarena_scoring.timeline import Timeline
-from survarena_server.challenges.models import Phase
-from survarena_server.challenges.release import COHORT, read_split
 from survarena_server.columns import now
 from survarena_server.jobs.models import Kind
 from survarena_server.jobs.queue import queue_for, queue_ranking
 from survarena_server.storage import Storage
 from survarena_server.submissions.models import Status, Submission
 from survarena_worker.context import Assignment
-
-
-def patients_of(storage: Storage, phase: Phase) -> Cohort:
-    return read_split(storage, phase.challenge.files[COHORT], phase.split)
 
 
 def entry_of(storage: Storage, submission: Submission, name: str = "") -> Entry:
@@ -44,12 +37,12 @@ def _contenders(session: Session, submission: Submission) -> list[Submission]:
 
 
 def run(assignment: Assignment) -> None:
-    storage = assignment.installation.storage
+    storage = assignment.storage
     with assignment.installation.read() as session:
         submission = assignment.submission(session)
         phase, protocol = submission.phase, submission.phase.challenge.protocol
         contenders = _contenders(session, submission) if phase.split == "validation" else []
-    cohort = patients_of(storage, phase)
+    cohort = assignment.patients(phase.split)
     timeline = Timeline(cohort.time, cohort.event, protocol.horizon, protocol.method)
     entry = entry_of(storage, submission)
     [metrics] = measure(timeline, [entry], protocol, assignment.worker.device)

@@ -1,0 +1,1 @@
+"""What is computed from a CT and its mask: radiomics, patches and convnets."""

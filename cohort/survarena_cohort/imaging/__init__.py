@@ -1,0 +1,1 @@
+"""Imaging studies: a patient's CT with the mask of the tumour."""

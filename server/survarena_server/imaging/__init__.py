@@ -1,0 +1,1 @@
+"""CTs and masks: their upload, storage and download."""
