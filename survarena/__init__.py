@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from survarena.leaderboard import Leaderboard
     from survarena.offline import score
     from survarena.radiomics import extract_radiomics
+    from survarena.verifying import verify
     from survarena_cohort.faults import InputError
 
 __all__ = [
@@ -28,6 +29,7 @@ __all__ = [
     "fit_kinetics",
     "run_baseline",
     "score",
+    "verify",
 ]
 
 # Each name loads on first use, so that the command line starts without numpy or pandas.
@@ -41,6 +43,7 @@ _HOMES = {
     "compare_models": "survarena.comparing",
     "fit_kinetics": "survarena.kinetics",
     "score": "survarena.offline",
+    "verify": "survarena.verifying",
 }
 
 

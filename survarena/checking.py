@@ -1,14 +1,13 @@
-"""`challenge check`: the server's own checks, plus a trial of the baselines, in plain words."""
+"""`challenge check`: the server's own checks, plus a trial of the baselines."""
 
 from pathlib import Path
 from typing import Any
 
-from survarena.printing import table_text
 from survarena_baselines.fitting import fit_baseline
 from survarena_baselines.interface import CannotFit, at_chance
 from survarena_cohort.baselines import Baseline
 from survarena_cohort.challenge_file import ChallengeFile, read_challenge_files
-from survarena_cohort.checks import TYPICAL_AUROC, check
+from survarena_cohort.checks import check
 from survarena_cohort.imaging.finding import LocalImages
 from survarena_cohort.imaging.workbench import Progress, Workbench
 from survarena_cohort.reading import Reading, read_cohort
@@ -49,44 +48,3 @@ def check_file(path: Path, progress: Progress = lambda *_: None) -> dict[str, An
             baselines.append({"name": baseline.name, "auroc": model.cross_validated.auroc})
             findings["warnings"] += at_chance(baseline.name, model)
     return {**findings, "cross_validated_baselines": baselines}
-
-
-def _split_text(name: str, split: dict[str, Any], horizon: float) -> str:
-    follow_up, survival = split["median_follow_up"], split["survival_at_horizon"]
-    width = split["auroc_interval_width"]
-    return (
-        f"{name}: {split['patients']:,} patients, {split['events']:,} events; median follow-up "
-        + ("not reached" if follow_up is None else f"{follow_up:.1f} months")
-        + f".\n  At {horizon:g} months, "
-        + ("survival is unknown" if survival is None else f"{survival:.0%} are event-free")
-        + f": {split['cases']:,} cases, {split['controls']:,} controls, "
-        f"{split['censored_early']:,} censored earlier."
-        + (
-            f"\n  An AUROC of {TYPICAL_AUROC} would have an interval about {width:.2f} wide."
-            if width
-            else ""
-        )
-    )
-
-
-def findings_text(findings: dict[str, Any]) -> str:
-    read = [f"Read {findings['rows_read']:,} rows."]
-    read += [f"Left out {step['rows']:,}: {step['reason']}." for step in findings["left_out"]]
-    horizon = findings["horizon_months"]
-    features = [
-        (f["name"], f["type"], f["missing"], f["training_auroc"] and f"{f['training_auroc']:.2f}")
-        for f in findings["features"]
-    ]
-    blocks = [
-        "\n".join(read),
-        "\n".join(_split_text(name, split, horizon) for name, split in findings["splits"].items()),
-        table_text(["Feature", "Type", "Missing", "Training AUROC"], features),
-        "Each feature must be known at the time origin. One recorded during follow-up can look\n"
-        "just like a good predictor, and no check can tell them apart.",
-        "\n".join(
-            f"{baseline['name']}: a linear model cross-validates at AUROC {baseline['auroc']:.2f}."
-            for baseline in findings["cross_validated_baselines"]
-        ),
-        "\n".join(f"WARNING: {warning}" for warning in findings["warnings"]),
-    ]
-    return "\n\n".join(filter(None, blocks))

@@ -124,20 +124,32 @@ class Connection:
         """For requests that are harmless to repeat, once the server is known to exist."""
         return self._patiently(lambda: self.ask(method, *path, **options))
 
-    def fetch(self, target: Path, sha256: str, *path: str) -> Path:
+    def settled(self, *path: str, timeout: float = 30, **options: Any) -> Json:
+        """Ask again for up to `timeout` seconds while the answer is `updating`."""
+        deadline, pause = time.monotonic() + timeout, pauses(None, "")
+        while (answer := self.ask("GET", *path, **options))["updating"]:
+            if time.monotonic() > deadline:
+                break
+            pause()
+        return answer
+
+    def fetch(self, target: Path, sha256: str | None, *path: str) -> Path:
         """Stream a file to `target`, unless it is there already. It appears only when whole."""
-        if target.is_file() and checksum(target) == sha256:
+        if sha256 and target.is_file() and checksum(target) == sha256:
             return target
         target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         draft = target.with_name(f".{target.name}.part")
 
-        def attempt() -> None:
+        def attempt() -> bool:
             with self._answer("GET", *path) as response, draft.open("wb") as file:
                 file.writelines(response.iter_bytes())
+            return response.status_code != 202  # which says that a worker is making it
 
         try:
-            self._patiently(attempt)
-            if checksum(draft) != sha256:
+            pause = pauses(600, f"a worker to make {target.name}")
+            while not self._patiently(attempt):
+                pause()
+            if sha256 and checksum(draft) != sha256:
                 raise ServerError(f"{target.name} changed on the way; try again", 200)
             return draft.replace(target)
         finally:

@@ -14,7 +14,7 @@ from survarena_cohort.faults import InputError
 from survarena_sandbox.engine import Engine, EngineError
 from survarena_sandbox.images import load_archive
 from survarena_sandbox.probe import failed_limits
-from survarena_sandbox.runner import Sandbox
+from survarena_sandbox.sandboxes import sandbox_in
 from survarena_sandbox.workspace import open_workspace, sweep
 from survarena_worker.gpus import find_gpus
 
@@ -84,7 +84,7 @@ def try_model(
             _save(engine, model, archive := workspace.folder / "image.tar.gz")
         with archive.open("rb") as stream:
             image = load_archive(workspace, stream)
-        sandbox = Sandbox(workspace, limits_of(challenge["containers"]), gpu)
+        sandbox = sandbox_in(workspace, limits_of(challenge["containers"]), gpu)
         attempt = run_on(patients, sandbox, image, challenge["protocol"]["horizon"])
         if save and attempt.entry and save.resolve() != archive.resolve():
             shutil.copyfile(archive, save)

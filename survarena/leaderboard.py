@@ -4,30 +4,12 @@ import copy
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from survarena_scoring.rows import Row, entry_row
 
 if TYPE_CHECKING:
     import pandas as pd
-
-Row = dict[str, Any]
-
-
-def _entry_row(entry: Row) -> Row:
-    best, worst = entry["rank_interval"] or (None, None)
-    row = {"name": entry["name"], **({"team": entry["team"]} if "team" in entry else {})}
-    row |= {
-        "baseline": entry["baseline"],
-        "rank": entry["rank"],
-        "rank_low": best,
-        "rank_high": worst,
-    }
-    row["tied_with_best"] = entry["tied_with_best"]
-    for metric, found in entry["metrics"].items():
-        row[metric] = found["value"]
-        row |= {
-            f"{metric}_{key}": found[key] for key in ("low", "high", "p_chance") if key in found
-        }
-    return row
 
 
 def _analysis_rows(found: Row) -> Iterator[tuple[str, Row]]:
@@ -65,7 +47,7 @@ class Leaderboard:
         """A row for each entry, best first. A metric has `auroc`, `auroc_low` and `auroc_high`."""
         import pandas as pd
 
-        return pd.DataFrame([_entry_row(entry) for entry in self._board["entries"]])
+        return pd.DataFrame([entry_row(entry) for entry in self._board["entries"]])
 
     def tables(self) -> dict[str, "pd.DataFrame"]:
         """`leaderboard`, `comparisons`, and a table for each analysis that was run."""

@@ -26,6 +26,11 @@ def table_text(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str
     return "\n".join(line.rstrip() for line in buffer.getvalue().splitlines())
 
 
+def audit_text(events: list[Row]) -> str:
+    rows = [(event["at"][:19], event["user"], event["action"]) for event in events]
+    return table_text(["When (UTC)", "Who", "What"], rows)
+
+
 def estimate_text(found: Row, decimals: int = 3) -> str | None:
     if found["value"] is None:
         return None
@@ -103,6 +108,9 @@ def board_text(board: Row) -> str:
         for later, keys in enumerate(groups)
     ]
     notes = [f"{entry['name']}: {notice}" for entry in entries for notice in entry["notices"]]
+    notes += [
+        f"{out['name']} is disqualified: {out['reason']}" for out in board.get("disqualified", [])
+    ]
     reasons = ((key, f.get("reason")) for entry in entries for key, f in entry["metrics"].items())
     notes += [f"{LABELS[key]}: {reason}" for key, reason in dict.fromkeys(reasons) if reason]
     if "cases" in (cohort := board.get("cohort", {})):

@@ -14,7 +14,7 @@ from survarena_cohort.faults import Fault, InputError, listed
 from survarena_cohort.imaging.study import IMAGE_ENDINGS, SourceStudy
 from survarena_cohort.imaging.workbench import FolderCache, Progress, Workbench
 from survarena_cohort.tables import load_file
-from survarena_cohort.yaml_file import MAX_BYTES, require_plain_yaml
+from survarena_cohort.yaml_file import MAX_BYTES, plain_yaml
 
 PathLike = str | os.PathLike[str]
 
@@ -24,7 +24,7 @@ def _parameters(path: PathLike) -> Parameters:
 
     from survarena_baselines.imaging.extractor import extractor_for
 
-    require_plain_yaml(upload := load_file(path, MAX_BYTES))
+    plain_yaml(upload := load_file(path, MAX_BYTES))
     try:
         extractor_for(json.dumps(parameters := yaml.safe_load(upload.content)))
     except (PyKwalifyException, ValueError, TypeError, yaml.YAMLError) as error:

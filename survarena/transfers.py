@@ -21,6 +21,10 @@ Result = TypeVar("Result")
 AT_ONCE = 4
 
 
+def silent(stage: str, done: int, total: int) -> None:
+    pass
+
+
 def _each(
     work: Callable[[Item], Result], items: Sequence[Item], stage: str, progress: Progress
 ) -> list[Result]:

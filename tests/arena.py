@@ -21,21 +21,22 @@ from tests.processes import wait_until
 
 
 class Arena(ExitStack):
-    def __init__(self, folder, environment=None):
+    def __init__(self, folder, environment=None, **settings):
         super().__init__()
         fields = {
             name.removeprefix("SURVARENA_").lower(): v for name, v in (environment or {}).items()
         }
         self.folder, self.tokens = folder, {}
-        self.installation = Installation(Settings(home=folder / "home", **fields))
+        listener = socket.create_server(("127.0.0.1", 0))
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        fields |= {"home": folder / "home", "public_url": self.url, **settings}
+        self.installation = Installation(Settings(**fields))
         self.callback(self.installation.close)
         self.installation.database.migrate()
         self.installation.broker.prepare()
         self.worker = Worker(self.installation, "test", [Queue.SCORING, Queue.MODELS])
         self.app = create_app(self.installation)
-        listener = socket.create_server(("127.0.0.1", 0))
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         server = uvicorn.Server(
             uvicorn.Config(self.app, lifespan="off", log_config=None, ws="none")
         )
@@ -91,3 +92,15 @@ class Arena(ExitStack):
             self.organizer.close_phase("trial")
         self.work()
         self.organizer.publish("trial")
+
+    def keep_working(self):
+        """From now on, jobs run by themselves."""
+        stop = threading.Event()
+
+        def serve():
+            while not stop.wait(0.05):
+                self.work()
+
+        (thread := threading.Thread(target=serve)).start()
+        self.callback(thread.join)
+        self.callback(stop.set)

@@ -75,22 +75,40 @@ def backend(request):
 
 
 @pytest.fixture
-def page():
-    """A Chromium page, which fails the test on any script or policy error."""
+def browser():
+    """Opens Chromium pages, each with its own cookies. Any console error fails the test."""
     from playwright.sync_api import sync_playwright
 
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
     need("Chromium", chromium)
-    with sync_playwright() as playwright:
-        quiet = ["--disable-background-networking", "--disable-component-update"]
-        browser = playwright.chromium.launch(executable_path=chromium, args=quiet)
-        page, errors = browser.new_page(), []
+    errors = []
+
+    def open_page(**options):
+        page = program.new_context(**options).new_page()
         page.on("console", lambda said: said.type == "error" and errors.append(said.text))
         page.on("pageerror", lambda error: errors.append(str(error)))
-        page.on("dialog", lambda dialog: errors.append(dialog.message))
-        yield page
-        browser.close()
-    assert [error for error in errors if "status of 40" not in error] == []
+        page.on("dialog", lambda d: d.accept() if d.type == "confirm" else errors.append(d.message))
+        return page
+
+    with sync_playwright() as playwright:
+        quiet = ["--disable-background-networking", "--disable-component-update"]
+        program = playwright.chromium.launch(executable_path=chromium, args=quiet)
+        open_page.errors = errors
+        yield open_page
+        program.close()
+    assert errors == []
+
+
+@pytest.fixture
+def page(browser):
+    return browser()
+
+
+@pytest.fixture
+def embedded(tmp_path):
+    """For what does not depend on the kind of database."""
+    with Arena(tmp_path) as arena:
+        yield arena
 
 
 @pytest.fixture

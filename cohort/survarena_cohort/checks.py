@@ -48,7 +48,7 @@ def _interval_width(cases: int, controls: int) -> float | None:
     return 2 * Z * math.sqrt(terms / (cases * controls))
 
 
-def _describe_split(part: Cohort, horizon: float) -> dict[str, Any]:
+def describe_split(part: Cohort, horizon: float) -> dict[str, Any]:
     counts = Timeline(part.time, part.event, horizon).counts()
     months = np.unique(part.time)
     still_followed = kaplan_meier(part.time, ~part.event, months)[0]
@@ -160,7 +160,7 @@ def _misfits(challenge: ChallengeFile, features: pd.DataFrame) -> Iterator[str]:
 def check(challenge: ChallengeFile, reading: Reading) -> Findings:
     cohort, horizon = reading.cohort, challenge.horizon_months
     splits = {
-        str(name): _describe_split(cohort.part(name), horizon) for name in challenge.split.names
+        str(name): describe_split(cohort.part(name), horizon) for name in challenge.split.names
     }
     warnings, refusals = [*reading.warnings, *_oddities(cohort)], []
     warnings += [] if cohort.scans is None else _scan_oddities(cohort.scans)

@@ -9,12 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from survarena_cohort.data_block import Feature
-from survarena_cohort.faults import Fault
+from survarena_cohort.faults import Fault, listed
 from survarena_cohort.tables import Column, level_key
 from survarena_cohort.tables.column import GAPS
 
 # A column is one of numbers with a few stray words, rather than of levels, above this share.
 MOSTLY_NUMBERS = 0.8
+MISSING = "(missing)"
 _NUMBER_AND_UNIT = re.compile(r"-?\d+([.,]\d+)?(\s\D{1,8}|%)?")
 
 
@@ -32,7 +33,8 @@ def read_levels(column: Column, feature: Feature, faults: list[Fault]) -> NDArra
         stray = ~column.among(level_of)
         first = np.zeros(len(column), dtype=bool)
         first[np.unique(column.keys, return_index=True)[1]] = True
-        message = "{} is in no level; add it under `levels` or `missing`"
+        known = listed(sorted(feature.levels), 20)
+        message = "{} is in no level; add it under `levels` or `missing`. The levels are " + known
         faults += column.faults(stray & first, message)
     return np.array([level_of.get(key) for key in column.keys], dtype=object)
 
@@ -61,4 +63,4 @@ def read_feature(
 
 def subgroup_labels(levels: NDArray[np.object_]) -> NDArray[np.str_]:
     """Patients whose level is not known form a subgroup too."""
-    return np.array(["(missing)" if level is None else level for level in levels], dtype=str)
+    return np.array([MISSING if level is None else level for level in levels], dtype=str)

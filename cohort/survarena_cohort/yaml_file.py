@@ -116,9 +116,9 @@ class _Document:
         return self.fault(f"{path}: {message}" if path else message, line)
 
 
-def require_plain_yaml(upload: Upload) -> None:
-    """Refuse a file that is no mapping, or is past the limits."""
-    _Document(upload)
+def plain_yaml(upload: Upload) -> dict[str, Any]:
+    """With every scalar as text. A file that is no mapping, or is past the limits, is refused."""
+    return dict(_Document(upload).value)
 
 
 def read_yaml(upload: Upload, model: type[Model]) -> Model:

@@ -21,7 +21,7 @@ _WRITER_LOCK = 0x73757276  # any number that every process agrees on
 
 def _prepare_sqlite(connection: Any, record: Any) -> None:
     connection.isolation_level = None  # `Database` issues BEGIN itself
-    for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
+    for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
         connection.execute(f"PRAGMA {pragma}")
 
 

@@ -25,5 +25,9 @@ class TooLarge(Refusal):
     status = 413
 
 
+class TooOften(Refusal):
+    status = 429
+
+
 class Unavailable(Refusal):
     status = 503

@@ -10,6 +10,7 @@ from survarena_server.challenges.models import Challenge, Draft
 from survarena_server.database import Database
 from survarena_server.jobs.broker import Broker
 from survarena_server.jobs.queue import queues_to_wake
+from survarena_server.mail import Mailer, outbox
 from survarena_server.settings import Settings
 from survarena_server.storage import Storage
 
@@ -21,7 +22,7 @@ class Installation:
         self.settings = settings
         self.database = Database(settings)
         self.storage = Storage(settings.storage_url or str(settings.home / "files"))
-        self.broker = Broker(settings)
+        self.broker, self.mailer = Broker(settings), Mailer(settings)
 
     def files(self, owner: Challenge | Draft) -> Storage:
         """All of a challenge's files lie in one folder, so that none can outlive it."""
@@ -32,11 +33,13 @@ class Installation:
 
     @contextmanager
     def write(self) -> Iterator[Session]:
-        """Workers are woken only once the jobs that were queued have been committed."""
+        """Workers are woken, and e-mail is sent, only after the commit."""
         with self.database.write() as session:
             yield session
         self.broker.wake(queues_to_wake(session))
+        self.mailer.send(outbox(session))
 
     def close(self) -> None:
         self.broker.close()
+        self.mailer.close()
         self.database.engine.dispose()

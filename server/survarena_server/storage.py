@@ -115,6 +115,21 @@ class Storage:
             return bytes(system.cat_file(f"{root}/{key}"))
         return None
 
+    def holds(self, key: str) -> bool:
+        system, root = self._place
+        with _as_os_error():
+            return bool(system.isfile(f"{root}/{key}"))
+
+    def chunks(self, key: str) -> Iterator[bytes]:
+        """A file that is missing fails now, before any answer has begun."""
+        file = self.open(key)
+
+        def read() -> Iterator[bytes]:
+            with file:
+                yield from iter(lambda: file.read(CHUNK), b"")
+
+        return read()
+
     def read(self, key: str, digest: str) -> bytes:
         content = self.find(key)
         if content is None or digest_of(content) != digest:

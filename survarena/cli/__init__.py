@@ -16,6 +16,7 @@ from survarena.cli import (
     participant,
     score,
     server,
+    site,
     submission,
     team,
 )
@@ -33,6 +34,7 @@ for name, group in {
     "team": team,
     "submission": submission,
     "model": model,
+    "site": site,
     "baseline": baseline,
     "kinetics": kinetics,
     "admin": admin,

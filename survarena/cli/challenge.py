@@ -8,7 +8,7 @@ import typer
 
 from survarena.cli.output import AsJson, Slug, Yes, client, confirm, progress_bars, show, tell
 
-app = typer.Typer(help="Check, create, close and publish challenges.")
+app = typer.Typer(help="Check, create, run and publish challenges.")
 File = Annotated[Path, typer.Argument(metavar="FILE.yaml")]
 Json = dict[str, Any]
 # A job that no worker takes is named after this long, and `close` gives up on it after the second.
@@ -18,7 +18,8 @@ NAME_AFTER, GIVE_UP_AFTER = 2, 30
 @app.command()
 def check(file: File, as_json: AsJson = False) -> None:
     """Offline: what was read, what was left out, and what looks like a leak."""
-    from survarena.checking import check_file, findings_text
+    from survarena.checking import check_file
+    from survarena.findings import findings_text
     from survarena_cohort.faults import InputError
 
     with progress_bars() as progress:
@@ -44,9 +45,10 @@ def create(file: File, as_json: AsJson = False) -> None:
     for warning in findings["warnings"]:
         tell(f"WARNING: {warning}")
     sizes = ", ".join(f"{name} {s['patients']:,}" for name, s in created["check"]["splits"].items())
+    first = created["phases"][0]
     text = (
-        f"Created {created['slug']} (patients: {sizes}). Phase {created['phases'][0]['name']} is "
-        f"open.\n{server.url}/challenges/{created['slug']}"
+        f"Created {created['slug']} (patients: {sizes}). Phase {first['name']} is "
+        f"{first['state']}.\n{server.url}/challenges/{created['slug']}"
     )
     show(as_json, created, text)
 
@@ -102,12 +104,13 @@ def close(
     if failed := server.wait_for_jobs(slug, timeout, report):
         mend = "use `survarena submission rerun` or `cancel`, or `survarena challenge retry`"
         raise ServerError("\n".join(["the phase is closed, but", *map(_job_text, failed), mend]))
-    following = next((p["name"] for p in closed["phases"] if p["state"] == "open"), None)
+    following = next((p for p in closed["phases"] if p["state"] != "closed"), None)
     advice = f"See `survarena leaderboard {slug}`, then `survarena challenge publish {slug}`."
     show(
         as_json,
         closed,
-        f"Closed and scored. {f'Phase {following} is open.' if following else advice}",
+        "Closed and scored. "
+        + ("Phase {name} is {state}.".format(**following) if following else advice),
     )
 
 
@@ -157,13 +160,73 @@ def add_organizer(slug: Slug, email: str, as_json: AsJson = False) -> None:
 
 
 @app.command()
+def announce(slug: Slug, text: str, as_json: AsJson = False) -> None:
+    """Post news in Markdown, and mail it to the teams where the server sends e-mail."""
+    show(as_json, client().announce(slug, text), "Announced.")
+
+
+@app.command()
+def correct(
+    slug: Slug,
+    file: File,
+    reason: Annotated[str, typer.Option(help="What was wrong. Teams will see it.")],
+    yes: Yes = False,
+    as_json: AsJson = False,
+) -> None:
+    """Correct the data or the protocol as a new version, and score everything again."""
+    server = client()
+    confirm(yes, f"Correct {slug}? Published results are hidden until you publish again.")
+    with progress_bars() as progress:
+        found = server.correct_challenge(slug, file, reason, progress)
+    for warning in found["check"]["warnings"]:
+        tell(f"WARNING: {warning}")
+    show(as_json, found, f"{slug} is now at version {found['version']}, and is being scored again.")
+
+
+@app.command()
+def report(
+    slug: Slug,
+    to: Annotated[Path, typer.Option(metavar="DIR")] = Path("paper"),
+    as_json: AsJson = False,
+) -> None:
+    """After the close: the paper's tables and figures, and its methods paragraph."""
+    import tempfile
+    import zipfile
+
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        zipfile.ZipFile(client().report(slug, Path(scratch, "report.zip"))) as archive,
+    ):
+        files = [archive.extract(name, to) for name in archive.namelist()]
+    show(as_json, {"files": files}, "\n".join(files))
+
+
+@app.command()
+def export(
+    slug: Slug,
+    to: Annotated[Path | None, typer.Option(metavar="FILE.zip", help="Else SLUG.zip.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """After the close: the archive that `survarena verify` checks. It holds the test outcomes."""
+    path = client().export(slug, to or f"{slug}.zip")
+    show(as_json, {"file": str(path)}, f"Wrote {path}. It holds the test outcomes: guard it.")
+
+
+@app.command()
+def delete(slug: Slug, yes: Yes = False, as_json: AsJson = False) -> None:
+    """Delete a challenge for good, with its patients, submissions and results."""
+    server = client()
+    confirm(yes, f"Delete {slug} and all its files? This cannot be undone.")
+    show(as_json, server.delete_challenge(slug), f"Deleted {slug}.")
+
+
+@app.command()
 def audit(slug: Slug, as_json: AsJson = False) -> None:
     """What the organizers have changed and seen."""
-    from survarena.printing import table_text
+    from survarena.printing import audit_text
 
     events = client().audit(slug)
-    rows = [(event["at"][:19], event["user"], event["action"]) for event in events]
-    show(as_json, {"events": events}, table_text(["When (UTC)", "Who", "What"], rows))
+    show(as_json, {"events": events}, audit_text(events))
 
 
 @app.command()

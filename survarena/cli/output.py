@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 Slug = Annotated[str, typer.Argument(help="The challenge's short name.")]
+Reason = Annotated[str, typer.Option(help="The leaderboard will show it.")]
+Undo = Annotated[bool, typer.Option("--undo", help="Reinstate it.")]
 Home = Annotated[
     Path | None,
     typer.Option(help="The installation's folder; by default SURVARENA_HOME, or ./survarena-home."),
@@ -96,7 +98,11 @@ def explain(error: Exception) -> str | None:
     from survarena_server.errors import Refusal
 
     if isinstance(error, ValidationError) and error.title == "Settings":
-        lines = [f"SURVARENA_{str(e['loc'][0]).upper()}: {e['msg']}" for e in error.errors()]
+        lines = [
+            "".join(f"SURVARENA_{str(name).upper()}: " for name in found["loc"])
+            + found["msg"].removeprefix("Value error, ")
+            for found in error.errors()
+        ]
     elif isinstance(error, DatabaseError | ArgumentError):
         lines = [f"the database cannot be used: {getattr(error, 'orig', error)}"]
     elif isinstance(

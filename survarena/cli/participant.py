@@ -1,4 +1,4 @@
-"""`login`, `download`, `submit` and `leaderboard`."""
+"""`login`, `agreement`, `download`, `submit` and `leaderboard`."""
 
 import os
 from pathlib import Path
@@ -6,23 +6,59 @@ from typing import Annotated, Any
 
 import typer
 
-from survarena.cli.output import AsJson, Report, Slug, client, progress_bars, show, tell
+from survarena.cli.output import (
+    AsJson,
+    Report,
+    Slug,
+    Yes,
+    client,
+    confirm,
+    progress_bars,
+    show,
+    tell,
+)
 from survarena.cli.submission import submission_text
 
 app = typer.Typer()
 
 
 @app.command()
-def login(url: str, as_json: AsJson = False) -> None:
-    """Store a server's address and your token, which is asked for."""
+def login(
+    url: str,
+    email: Annotated[str | None, typer.Option(help="Sign in with its password.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Store a server's address and a token: one that you paste, or a new one for --email."""
+    import socket
+
     from survarena import credentials
     from survarena.client import Client
 
-    token = os.environ.get("SURVARENA_TOKEN") or typer.prompt("Token", hide_input=True, err=True)
+    if email:
+        password = typer.prompt("Password", hide_input=True, err=True)
+        body = {"email": email, "password": password, "name": socket.gethostname()[:80]}
+        token = Client(url, "").ask("POST", "login", json=body)["token"]
+    else:
+        token = os.environ.get("SURVARENA_TOKEN") or typer.prompt(
+            "Token", hide_input=True, err=True
+        )
     server = Client(url, token)
     user = server.whoami()
     path = credentials.store(server.url, token.strip())
     show(as_json, user, f"Signed in as {user['email']}. The token is kept in {path}.")
+
+
+@app.command()
+def agreement(slug: Slug, yes: Yes = False, as_json: AsJson = False) -> None:
+    """Read a challenge's data-use agreement, and accept it."""
+    server = client()
+    found = server.challenge(slug)["agreement"]
+    if found and not found["accepted"]:
+        tell(found["text"])
+        confirm(yes, f"Do you accept version {found['version']} of this agreement?")
+        found = server.accept_agreement(slug, found["version"])["agreement"]
+    text = f"You have accepted version {found['version']}." if found else "There is no agreement."
+    show(as_json, {"agreement": found}, text)
 
 
 @app.command()

@@ -1,11 +1,11 @@
-"""`score`."""
+"""`score` and `verify`."""
 
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from survarena.cli.output import AsJson, Report, show, tell
+from survarena.cli.output import AsJson, Report, client, show, tell
 
 app = typer.Typer()
 
@@ -74,3 +74,36 @@ def score(
         tell(f"Wrote {board.write_report(report)}")
     result = board.to_dict()
     show(as_json, result, lambda: board_text(result))
+
+
+@app.command()
+def verify(
+    export: Annotated[Path, typer.Argument(help="From `survarena challenge export`.")],
+    online: Annotated[
+        bool, typer.Option("--online", help="Compare its hashes with those on the server too.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Compute an exported leaderboard again, and check the protocol's and the outcomes' hashes."""
+    from survarena import verifying
+    from survarena_cohort.faults import InputError
+
+    found = verifying.verify(export)
+    labels = {"protocol_hash": "Protocol", "outcomes_hash": "Outcomes", "inputs": "Entries"}
+    if online:
+        server, slug = client(), found["challenge"]
+        challenge = server.challenge(slug)
+        board = server.leaderboard(slug, challenge["phases"][-1]["name"]).to_dict()
+        published = challenge["versions"][-1] | {"inputs": board.get("inputs")}
+        wrong = (label.lower() for key, label in labels.items() if published[key] != found[key])
+        found["problems"] += [f"the server publishes another hash of the {what}" for what in wrong]
+    lines = [f"{label:9}{found[key]}" for key, label in labels.items()]
+    if not found["problems"]:
+        lines.append(
+            "Verified {entries} entries of {challenge}, version {version}.".format(**found)
+        )
+        lines += [] if online else ["These hashes must be the ones on the challenge's page."]
+    found["problems"] = found["problems"][:20]
+    show(as_json, found, "\n".join(lines))
+    if found["problems"]:
+        raise InputError(*found["problems"])

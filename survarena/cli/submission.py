@@ -4,9 +4,9 @@ from typing import Annotated, Any
 
 import typer
 
-from survarena.cli.output import AsJson, Slug, client, show
+from survarena.cli.output import AsJson, Reason, Slug, Undo, client, show
 
-app = typer.Typer(help="List, inspect, withdraw, cancel and rerun submissions.")
+app = typer.Typer(help="List, inspect, describe, withdraw and rerun submissions.")
 Id = Annotated[str, typer.Argument(help="As `survarena submission list` shows it.")]
 
 
@@ -81,3 +81,27 @@ def cancel(id: Id, as_json: AsJson = False) -> None:
 def rerun(id: Id, as_json: AsJson = False) -> None:
     """Run a failed submission, or a scored container, again. For organizers."""
     show(as_json, found := client().rerun(id), submission_text(found))
+
+
+@app.command()
+def describe(
+    id: Id,
+    uses: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--input", help="emr, volume, radiomics, ct or 'tumour sizes'. May be repeated."
+        ),
+    ] = None,
+    method: str = "",
+    code: Annotated[str, typer.Option(help="A link to the code.")] = "",
+    as_json: AsJson = False,
+) -> None:
+    """Say what an entry uses and how it works, for the published leaderboard."""
+    show(as_json, client().describe(id, uses or [], method, code), "Saved the description.")
+
+
+@app.command()
+def disqualify(id: Id, reason: Reason, undo: Undo = False, as_json: AsJson = False) -> None:
+    """Take a test entry out of the ranking. For organizers."""
+    found = client().disqualify(id, reason, undo)
+    show(as_json, found, f"{'Reinstated' if undo else 'Disqualified'} {found['name']}.")

@@ -8,9 +8,9 @@ from typing import Any
 import jinja2
 import pandas as pd
 
-from survarena.report import figures
 from survarena_cohort.tables import csv_bytes
 from survarena_server.pages.rendering import environment
+from survarena_worker.paper.methods import scoring_methods
 
 # The tables cover every entry; more panels than this nobody reads.
 ENTRIES_DRAWN = 20
@@ -37,6 +37,11 @@ def write_page(
 
 def write_report(board: dict[str, Any], tables: dict[str, pd.DataFrame], folder: Path) -> Path:
     analysed = [entry for entry in board["entries"] if "analyses" in entry]
+    dependence = {}
+    if analysed and analysed[0]["analyses"]["dependence"]:
+        from survarena.report import figures  # matplotlib takes a second to load
+
+        dependence = figures.dependence(analysed, board["protocol"]["primary_metric"])
     return write_page(
         "leaderboard.html",
         board,
@@ -44,6 +49,6 @@ def write_report(board: dict[str, Any], tables: dict[str, pd.DataFrame], folder:
         folder,
         analysed=analysed,
         drawn=[e for place, e in enumerate(analysed) if place < ENTRIES_DRAWN or e["baseline"]],
-        panels=lambda entry: figures.panels(entry["analyses"], board["protocol"]),
-        dependence=figures.dependence(analysed, board["protocol"]["primary_metric"]),
+        dependence=dependence,
+        methods=scoring_methods(board["protocol"]),
     )

@@ -8,7 +8,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from survarena.report import write_page
-from survarena.report.figures import STYLE, data_uri, survival_curves
+from survarena.report.figures import data_uri
+from survarena_worker.paper.drawing import STYLE, survival_curves
 
 CUTS_DRAWN = 6
 _TABLES = (

@@ -10,12 +10,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from survarena.report import write_page
-from survarena.report.figures import BLUE, GREY, ORANGE, STYLE, data_uri
+from survarena.report.figures import data_uri
 from survarena_baselines.kinetics.curves import predicted_sizes, sizes_at
 from survarena_baselines.kinetics.individuals import posterior_modes
 from survarena_baselines.kinetics.population import LIMIT_MM, Observations
 from survarena_baselines.kinetics.simulation import simulate
 from survarena_scoring.entry import Floats
+from survarena_worker.paper.drawing import BLUE, GREY, ORANGE, STYLE
 
 if TYPE_CHECKING:
     from survarena.kinetics import KineticsFit

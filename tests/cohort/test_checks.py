@@ -4,7 +4,8 @@ import yaml
 from lifelines import KaplanMeierFitter
 from sklearn.metrics import roc_auc_score
 
-from survarena.checking import check_file, findings_text
+from survarena.checking import check_file
+from survarena.findings import findings_text
 from survarena_cohort.checks import check
 from tests import cohorts
 

@@ -11,7 +11,7 @@ from survarena_sandbox.confinement import Limits, flags
 from survarena_sandbox.engine import Engine
 from survarena_sandbox.images import load_archive
 from survarena_sandbox.probe import failed_limits
-from survarena_sandbox.runner import Sandbox
+from survarena_sandbox.sandboxes import sandbox_in
 from survarena_sandbox.workspace import open_workspace, sweep
 from tests.images import left_behind
 from tests.processes import Daemon, wait_until
@@ -33,7 +33,7 @@ def run(engine, archive, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def run(script, **limits):
-        sandbox = Sandbox(workspace, replace(LIMITS, **limits))
+        sandbox = sandbox_in(workspace, replace(LIMITS, **limits))
         return sandbox.run(image, {"features.csv": b"id\na\n"}, command=["sh", "-ec", script])
 
     with open_workspace(engine) as workspace, archive.open("rb") as stream:
@@ -138,7 +138,7 @@ def test_a_container_is_given_its_own_gpu_alone(engine_kind, flag):
 OWNER = f"""
 from survarena_sandbox.probe import *
 with open_workspace(Engine.find()) as workspace:
-    sandbox = Sandbox(workspace, {LIMITS!r})
+    sandbox = sandbox_in(workspace, {LIMITS!r})
     sandbox.run(sandbox.shell, {{"features.csv": b"x"}}, command=["sh", "-c", "while :;do :;done"])
 """
 

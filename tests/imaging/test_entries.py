@@ -160,5 +160,4 @@ def test_defaults_follow_the_data():
         "baseline-volume",
         "baseline-radiomics",
         "fuzzy-textures",
-        "stack",
     }

@@ -1,1 +1,1 @@
-"""Runs an untrusted image under Docker or Podman. It knows nothing of challenges or patients."""
+"""Runs an untrusted image under Docker, Podman or Apptainer. It knows nothing of patients."""

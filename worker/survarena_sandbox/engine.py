@@ -1,11 +1,13 @@
-"""The Docker or Podman command line. Arguments go as a list, never through a shell."""
+"""A container engine's command line. Arguments go as a list, never through a shell."""
 
+import os
 import shutil
 import subprocess
 from dataclasses import dataclass
 from typing import Any
 
 PROGRAMS = ("docker", "podman")
+APPTAINER = "apptainer"
 
 
 class EngineError(RuntimeError):
@@ -18,6 +20,10 @@ class Engine:
     is_podman: bool = False
     cpus: int = 1
 
+    @property
+    def is_apptainer(self) -> bool:
+        return self.program == APPTAINER
+
     @classmethod
     def find(cls, choice: str = "auto") -> "Engine":
         """The first that answers: a `docker` command often exists with no engine behind it."""
@@ -28,6 +34,8 @@ class Engine:
                 continue
             try:
                 podman = "podman" in cls(program).call("--version").lower()
+                if program == APPTAINER:
+                    return cls(program)
                 cpus = "{{.Host.CPUs}}" if podman else "{{.NCPU}}"
                 cls(program).call("ps", "--quiet", timeout=30)
                 return cls(program, podman, int(cls(program).call("info", "--format", cpus)))
@@ -38,6 +46,9 @@ class Engine:
     def start(self, *arguments: str, **streams: Any) -> subprocess.Popen[bytes]:
         # In a session of its own, Ctrl-C cannot reach a container and pass for its crash.
         streams.setdefault("stdin", subprocess.DEVNULL)
+        if self.is_apptainer:  # clusters set these to add mounts and variables to every container
+            own = ("APPTAINER", "SINGULARITY")
+            streams["env"] = {k: v for k, v in os.environ.items() if not k.startswith(own)}
         return subprocess.Popen([self.program, *arguments], start_new_session=True, **streams)
 
     def call(self, *arguments: str, timeout: float = 600) -> str:

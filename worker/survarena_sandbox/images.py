@@ -16,7 +16,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from survarena_sandbox.archives import ARCHITECTURE, Image, read_archive
 from survarena_sandbox.engine import EngineError
@@ -44,29 +44,43 @@ def _topped(image: Image, folder: Path, files: dict[str, bytes]) -> Image:
     return replace(image, layers=[*image.layers, layer], diff_ids=[*image.diff_ids, diff_id])
 
 
-def _load(workspace: Workspace, image: Image) -> str:
-    settings = image.settings | {"Labels": {LABEL: workspace.folder.name}}
-    rootfs = {"type": "layers", "diff_ids": image.diff_ids}
+def _write(image: Image, label: str, stream: IO[bytes] | None) -> None:
     config = {
         "architecture": image.architecture,
         "os": "linux",
-        "config": settings,
-        "rootfs": rootfs,
+        "config": image.settings | {"Labels": {LABEL: label}},
+        "rootfs": {"type": "layers", "diff_ids": image.diff_ids},
     }
     names = {layer: f"{number}/layer.tar" for number, layer in enumerate(image.layers)}
     manifest = [{"Config": "config.json", "Layers": [names[layer] for layer in image.layers]}]
+    with tarfile.open(mode="w|", fileobj=stream) as tar:
+        tar.copybufsize = 2**20  # type: ignore[attr-defined]
+        add_to(tar, "manifest.json", json.dumps(manifest).encode())
+        add_to(tar, "config.json", json.dumps(config).encode())
+        for layer, name in names.items():
+            tar.add(layer, name)
+
+
+def _unpack(workspace: Workspace, image: Image) -> str:
+    """For Apptainer, an image is a folder, with its settings in a file beside it."""
+    folder = Path(tempfile.mkdtemp(dir=workspace.folder))
+    with (archive := folder / "image.tar").open("wb") as stream:
+        _write(image, workspace.folder.name, stream)
+    options = "--sandbox", "--fix-perms", "--disable-cache", f"--tmpdir={folder}"
+    source = f"docker-archive:{archive}"
+    workspace.engine.call("build", *options, str(folder / "root"), source, timeout=7200)
+    archive.unlink()
+    (folder / "settings.json").write_text(json.dumps(image.settings))
+    return str(folder)
+
+
+def _load(workspace: Workspace, image: Image) -> str:
+    if workspace.engine.is_apptainer:
+        return _unpack(workspace, image)
     with tempfile.TemporaryFile() as said:
         process = workspace.engine.start("load", stdin=subprocess.PIPE, stdout=said, stderr=said)
-        with (
-            suppress(BrokenPipeError),
-            process,
-            tarfile.open(mode="w|", fileobj=process.stdin) as tar,
-        ):
-            tar.copybufsize = 2**20  # type: ignore[attr-defined]
-            add_to(tar, "manifest.json", json.dumps(manifest).encode())
-            add_to(tar, "config.json", json.dumps(config).encode())
-            for layer, name in names.items():
-                tar.add(layer, name)
+        with suppress(BrokenPipeError), process:
+            _write(image, workspace.folder.name, process.stdin)
         said.seek(0)
         report = said.read().decode(errors="replace")
     loaded = re.search(r"^Loaded image.*: (sha256:[0-9a-f]{64})", report, re.MULTILINE)

@@ -2,7 +2,7 @@
 
 from survarena_sandbox.confinement import Limits
 from survarena_sandbox.engine import Engine
-from survarena_sandbox.runner import Sandbox
+from survarena_sandbox.sandboxes import sandbox_in
 from survarena_sandbox.workspace import open_workspace
 
 _LIMITS = Limits(minutes=1, memory_gb=1 / 32, cpus=0.5, processes=16, output_mb=0.1, log_mb=1)
@@ -31,6 +31,8 @@ nest() { [ "$1" = 0 ] || { (nest $(($1 - 1))) && true; }; }
 (nest 4) && { (nest 40) || echo processes; }
 """
 _WORDS = "user capabilities privileges network root input cpu output processes"
+# Without these a container could reach beyond its run. The others only ration the machine.
+ISOLATION = frozenset({"capabilities", "privileges", "network", "root", "input"})
 # Doubles to 256 MB and no further, in case nothing stops it.
 _GROW = f"text=x; for step in {'1 ' * 28}; do text=$text$text; done"
 
@@ -38,7 +40,7 @@ _GROW = f"text=x; for step in {'1 ' * 28}; do text=$text$text; done"
 def failed_limits(engine: Engine) -> list[str]:
     """The limits that do not hold. Time and log size are enforced from outside the engine."""
     with open_workspace(engine) as workspace:
-        sandbox = Sandbox(workspace, _LIMITS)
+        sandbox = sandbox_in(workspace, _LIMITS)
         proven = sandbox.run(sandbox.shell, [], command=["sh", "-c", _INSPECT]).log.splitlines()
         grown = sandbox.run(sandbox.shell, [], command=["sh", "-c", _GROW])
     failed = [word for word in _WORDS.split() if word not in proven]

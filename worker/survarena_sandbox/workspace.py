@@ -38,6 +38,8 @@ class Workspace:
         return self.folder.with_name(f"{self.folder.name}.lock")
 
     def _remove(self, listing: list[str], removal: list[str]) -> None:
+        if self.engine.is_apptainer:  # which keeps nothing outside the folder
+            return
         found = self.engine.call(*listing, "--quiet", "--filter", f"label={self.label}").split()
         if found:
             self.engine.call(*removal, *dict.fromkeys(found))

@@ -30,6 +30,7 @@ VIEWS: dict[str, tuple[View, ...]] = {
     "two-stream": ("fine", "context"),
 }
 MTLR_BINS = 40
+SETTLED_ON = 64  # patients
 BATCH, RATE, DECAY = 16, 1e-3, 1e-4
 # Soft tissue comes to about 0, and its contrasts to about 1.
 HU_SCALE = 250
@@ -68,6 +69,23 @@ def _outputs(network: "Convnet", patches: list[Patches], emr: Floats, rows: Indi
     with torch.no_grad():
         batches = np.array_split(rows, -(-len(rows) // BATCH))
         return torch.cat([_forward(network, patches, emr, batch) for batch in batches])
+
+
+def _settle(network: "Convnet", patches: list[Patches], emr: Floats, rows: Indices) -> None:
+    """Measure batch norm's statistics afresh, on patches as they come at prediction.
+
+    Its running means trail the weights, and in a deep network that is enough to make a good epoch
+    look worse than the first.
+    """
+    from torch.nn.modules.batchnorm import _BatchNorm
+
+    for layer in network.modules():
+        if isinstance(layer, _BatchNorm):
+            layer.reset_running_stats()
+            layer.momentum = None
+            layer.train()
+    _outputs(network, patches, emr, rows[:: max(1, len(rows) // SETTLED_ON)])
+    network.eval()
 
 
 class ConvnetModel(BaseModel):
@@ -117,6 +135,11 @@ class ConvnetModel(BaseModel):
             outputs=len(start),
         )
         inputs = model._inputs(train, how.bench)
+
+        def held_out_loss() -> float:
+            _settle(network, *inputs, taught)
+            return float(loss(_outputs(network, *inputs, judged), torch.tensor(judged)))
+
         with training.seeded(baseline.seed):
             network = model._network(inputs[1])
             network.image_head.bias.data[:] = torch.tensor(start)
@@ -137,7 +160,7 @@ class ConvnetModel(BaseModel):
                 len(taught),
                 BATCH,
                 baseline.epochs,
-                lambda: float(loss(_outputs(network, *inputs, judged), torch.tensor(judged))),
+                held_out_loss,
                 training.Checkpoint(how.bench, how.checkpoint_key(baseline.model, train)),
             )
         binary = head.entry("", _outputs(network, *inputs, judged).double().cpu().numpy()).binary

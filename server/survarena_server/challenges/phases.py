@@ -10,7 +10,7 @@ from survarena_server.challenges.models import Challenge, Phase
 from survarena_server.columns import now
 from survarena_server.errors import Conflict, NotFound
 from survarena_server.jobs import service as jobs
-from survarena_server.jobs.models import Kind
+from survarena_server.jobs.models import DECISIVE
 
 
 def named(challenge: Challenge, name: str) -> Phase:
@@ -20,10 +20,16 @@ def named(challenge: Challenge, name: str) -> Phase:
     return phase
 
 
-def open_phase(challenge: Challenge) -> Phase:
-    if challenge.open_phase is None:
+def current_phase(challenge: Challenge) -> Phase:
+    if challenge.current_phase is None:
         raise Conflict("the challenge is closed")
-    return challenge.open_phase
+    return challenge.current_phase
+
+
+def open_phase(challenge: Challenge) -> Phase:
+    if (phase := current_phase(challenge)) is not challenge.open_phase:
+        raise Conflict(f"phase {phase.name} opens at {phase.opens_at:%Y-%m-%d %H:%M} UTC")
+    return phase
 
 
 def accepting(challenge: Challenge, kind: str, began: datetime) -> Phase:
@@ -57,30 +63,29 @@ def close(challenge: Challenge, phase: Phase) -> None:
 def close_overdue(session: Session) -> None:
     due = select(Phase).where(Phase.closed_at.is_(None), Phase.closes_at <= now())
     for phase in session.scalars(due.order_by(Phase.id)):
-        if phase is phase.challenge.open_phase and phase.grace_ends and phase.grace_ends < now():
+        if phase is phase.challenge.current_phase and phase.grace_ends and phase.grace_ends < now():
             phase.closed_at = now()
 
 
 def extend(challenge: Challenge, phase: Phase, until: datetime) -> None:
     if phase.closed_at is not None:
         raise Conflict(f"phase {phase.name} has closed, and a phase never reopens")
-    if until <= max(now(), phase.closes_at or now()):
-        raise Conflict("the new deadline must lie in the future, and after the present one")
+    if until <= max(filter(None, (now(), phase.opens_at, phase.closes_at))):
+        raise Conflict("the new deadline must lie in the future, and after the phase's other dates")
     later = challenge.phases[challenge.phases.index(phase) + 1 :]
     if clash := next((p for p in later if p.closes_at and p.closes_at <= until), None):
         raise Conflict(f"phase {clash.name} would close first; extend it before this one")
     phase.closes_at = until
 
 
-def publish(session: Session, challenge: Challenge) -> None:
-    """Results become final, so nothing that could still change them may be outstanding."""
-    if challenge.open_phase is not None:
-        raise Conflict(f"phase {challenge.open_phase.name} is still open; close it first")
+def require_final(session: Session, challenge: Challenge) -> None:
+    """Nothing that could still change the test results may be outstanding."""
+    if phase := challenge.current_phase:
+        raise Conflict(f"phase {phase.name} is still open; close it first")
     blocking = [
         "{kind} {subject} is {state}".format(**jobs.describe(job, challenge, set()))
         for job in jobs.outstanding(session, challenge)
-        if job.kind != Kind.ANALYSE and job.phase_id in (None, challenge.test_phase.id)
+        if job.kind in DECISIVE and job.phase_id in (None, challenge.test_phase.id)
     ]
     if blocking:
         raise Conflict(f"the results are not final: {listed(blocking)}")
-    challenge.published_at = challenge.published_at or now()

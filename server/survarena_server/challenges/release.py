@@ -13,16 +13,18 @@ import pandas as pd
 from survarena_cohort.challenge_file import ChallengeFile, SplitName
 from survarena_cohort.cohort import Cohort, is_number
 from survarena_cohort.downloaded import features_file, imaging_file, scans_file
+from survarena_cohort.external.brief import Brief
 from survarena_cohort.reading import Reading
 from survarena_cohort.tables import csv_bytes
 from survarena_cohort.tables.column import Texts
 from survarena_server.challenges.models import Challenge
-from survarena_server.imaging.studies import listing_of, read_listing
+from survarena_server.imaging.studies import listing_of, with_studies
 from survarena_server.storage import Storage
 
 # For workers and the server itself; `blinding` lists what people may download.
 COHORT = "cohort.parquet"
 SOURCE_PATIENTS = "source-patients.parquet"
+BRIEF, DEFINITION = "brief.json", "challenge.yaml"
 TRIAL_PATIENTS = 50
 
 
@@ -96,6 +98,7 @@ def make_files(challenge: ChallengeFile, reading: Reading, secret: str) -> dict[
             files[imaging_file(split)] = listing_of(part)
         if split == "train":
             files["dictionary.csv"] = csv_bytes(_dictionary(challenge, part))
+            files[BRIEF] = Brief.of(challenge, part).model_dump_json().encode()
         elif split != "trial":
             files[f"{split}_outcomes.csv"] = csv_bytes(outcomes)
             files[sample_file(split)] = csv_bytes(outcomes[["id"]].assign(binary=0.5, risk=0.0))
@@ -117,16 +120,17 @@ def read_ids(storage: Storage, digest: str) -> Texts:
 @lru_cache(maxsize=4)
 def _read_split(storage: Storage, digest: str, imaging: str | None, split: str) -> Cohort:
     part = _part(Cohort.from_bytes(storage.get(digest)), split)
-    if imaging is None:
-        return part
-    studies = read_listing(storage, imaging)
-    return replace(part, studies=np.array([studies[id] for id in part.ids]))
+    return with_studies(storage, part, imaging)
 
 
 def read_split(storage: Storage, challenge: Challenge, split: str) -> Cohort:
     """`split` may also be "trial"."""
     files = challenge.files
     return _read_split(storage, files[COHORT], files.get(imaging_file(split)), split)
+
+
+def read_brief(storage: Storage, challenge: Challenge) -> Brief:
+    return Brief.model_validate_json(storage.get(challenge.files[BRIEF]))
 
 
 def splits_of(challenge: Challenge) -> list[str]:

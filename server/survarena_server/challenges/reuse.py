@@ -1,5 +1,7 @@
 """One challenge must not release the outcomes that another, on the same patients, hides."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -18,12 +20,20 @@ SAME_SHARE = 0.5
 A_DAY = 0.04
 
 
+def _others(
+    session: Session, installation: Installation, slug: str
+) -> Iterator[tuple[Challenge, Cohort]]:
+    """With the patients of each version, since what an earlier one released stays released."""
+    for other in session.scalars(select(Challenge).where(Challenge.slug != slug)):
+        for digest in {version.files[SOURCE_PATIENTS] for version in other.versions}:
+            yield other, Cohort.from_bytes(installation.files(other).get(digest))
+
+
 def refuse_reuse(
-    session: Session, installation: Installation, cohort: Cohort, tables: list[str]
+    session: Session, installation: Installation, slug: str, cohort: Cohort, tables: list[str]
 ) -> None:
     """`cohort` has source ids. No message gives a count, which could be used to test guesses."""
-    for other in session.scalars(select(Challenge)):
-        theirs = Cohort.from_bytes(installation.files(other).get(other.files[SOURCE_PATIENTS]))
+    for other, theirs in _others(session, installation, slug):
         _, here, there = np.intersect1d(cohort.ids, theirs.ids, True, return_indices=True)
         events = cohort.event[here] & theirs.event[there]
         agree = (events & (np.abs(cohort.time[here] - theirs.time[there]) < A_DAY)).sum()

@@ -1,36 +1,74 @@
+from datetime import datetime
 from typing import Annotated
+from zoneinfo import ZoneInfo
 
 from fastapi import APIRouter, Response
-from pydantic import AwareDatetime, BaseModel
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from sqlalchemy import select
-from starlette.datastructures import FormData, UploadFile
+from sqlalchemy.orm import selectinload
+from starlette.datastructures import FormData
 
 from survarena_cohort import yaml_file
-from survarena_cohort.tables import Limits
 from survarena_server import blinding, forms
 from survarena_server.access import Access, Caller
-from survarena_server.challenges import phases
+from survarena_server.attachments import attachment
+from survarena_server.challenges import corrections, notices, phases
 from survarena_server.challenges.creation import create_challenge
+from survarena_server.challenges.deletion import delete_challenge
 from survarena_server.challenges.models import Challenge
-from survarena_server.columns import Json
+from survarena_server.columns import Json, now
 from survarena_server.errors import Refusal
+from survarena_server.fields import Long, Reason, Short, in_zone
 
 router = APIRouter(prefix="/challenges", tags=["challenges"])
 
 
 class Deadline(BaseModel):
-    closes_at: AwareDatetime
+    closes_at: datetime
+    zone: ZoneInfo | None = None
+
+
+class Description(BaseModel):
+    title: Annotated[Short, Field(min_length=1, max_length=200)]
+    description: Long = ""
+    public: bool = False
+
+
+class Markdown(BaseModel):
+    text: Annotated[Long, Field(min_length=1, pattern=r"\S")]
+
+
+class Accepted(BaseModel):
+    version: int = Field(ge=1, lt=2**31)
+
+
+class Confirmation(BaseModel):
+    confirm: Short
 
 
 def visible(access: Access) -> list[Json]:
+    parts = ("phases", "baselines", "versions", "agreements", "announcements")
+    whole = select(Challenge).options(*(selectinload(getattr(Challenge, part)) for part in parts))
     with access.installation.read() as session:
-        challenges = session.scalars(select(Challenge).order_by(Challenge.id.desc()))
-        viewers = (blinding.viewer_of(session, found, access.user) for found in challenges)
+        challenges = session.scalars(whole.order_by(Challenge.id.desc()))
+        viewers = (blinding.viewer_of(session, c, access.user, access.site) for c in challenges)
         return [blinding.challenge_view(viewer) for viewer in viewers if viewer.sees_challenge]
 
 
-def _may_create(access: Caller) -> None:
+def may_create(access: Caller) -> None:
     blinding.require_creator(access.signed_in)
+    access.rates.count("uploads", access.who)
+
+
+def may_upload_as_organizer(access: Caller, slug: str) -> None:
+    with access.read(slug) as viewer:
+        blinding.require_organizer(viewer)
+    access.rates.count("uploads", access.who)
+
+
+OrganizersForm = Annotated[
+    FormData, forms.form_after(may_upload_as_organizer, forms.PARCEL_FILES, yaml_file.MAX_BYTES)
+]
 
 
 @router.get("")
@@ -41,26 +79,14 @@ def list_challenges(access: Caller) -> Json:
 @router.post(
     "",
     status_code=201,
-    max_body_size=2 * Limits.size,
-    openapi_extra=forms.documented(
-        ["definition", "tables", "paths"],
-        definition=forms.BINARY,
-        tables={"type": "array", "items": forms.BINARY},
-        paths={"type": "array", "items": {"type": "string"}},
-        imaging=forms.BINARY,
-    ),
+    max_body_size=forms.PARCEL_BYTES,
+    openapi_extra=forms.documented(["definition", "tables"], **forms.PARCEL),
 )
-def create(access: Caller, form: Annotated[FormData, forms.form_after(_may_create, 204)]) -> Json:
+def create(
+    access: Caller, form: Annotated[FormData, forms.form_after(may_create, forms.PARCEL_FILES)]
+) -> Json:
     """Send the challenge file, and for each of its tables the file and the path that names it."""
-    definition = forms.in_memory(forms.file_field(form, "definition"), yaml_file.MAX_BYTES)
-    paths = [path for path in form.getlist("paths") if isinstance(path, str)]
-    files = [file for file in form.getlist("tables") if isinstance(file, UploadFile)]
-    if len(paths) != len(files):
-        raise Refusal("send one `paths` field for each of the `tables`")
-    tables = {p: forms.in_memory(file, Limits.size) for p, file in zip(paths, files, strict=True)}
-    listing = forms.file_field(form, "imaging") if "imaging" in form else None
-    imaging = forms.in_memory(listing, 2**26).content if listing else b"{}"
-    findings = create_challenge(access.installation, access.signed_in, definition, tables, imaging)
+    findings = create_challenge(access.installation, access.signed_in, forms.parcel_in(form))
     with access.read(findings["slug"]) as viewer:
         return blinding.challenge_view(viewer) | {"check": findings}
 
@@ -69,6 +95,67 @@ def create(access: Caller, form: Annotated[FormData, forms.form_after(_may_creat
 def show(access: Caller, slug: str) -> Json:
     with access.read(slug) as viewer:
         return blinding.challenge_view(viewer)
+
+
+@router.post(
+    "/{slug}/versions",
+    status_code=201,
+    max_body_size=forms.PARCEL_BYTES,
+    openapi_extra=forms.documented(
+        ["definition", "reason"], reason={"type": "string"}, **forms.PARCEL
+    ),
+)
+def correct(access: Caller, slug: str, form: OrganizersForm) -> Json:
+    """Correct the data or the protocol. Without `tables`, the patients stay as they are."""
+    findings = corrections.correct(access, slug, forms.parcel_in(form), reason_in(form))
+    return show(access, slug) | {"check": findings}
+
+
+def reason_in(form: FormData) -> str:
+    try:
+        return TypeAdapter(Reason).validate_python(form.get("reason"))
+    except ValidationError:
+        raise Refusal("give the `reason`, in up to 2,000 characters; teams will see it") from None
+
+
+@router.post("/{slug}/description")
+def describe(access: Caller, slug: str, text: Description) -> Json:
+    with access.write(slug) as viewer:
+        blinding.require_organizer(viewer, f"edited the description (public: {text.public})")
+        for key, value in text:
+            setattr(viewer.challenge, key, value)
+        return blinding.challenge_view(viewer)
+
+
+@router.post("/{slug}/announcements", status_code=201)
+def announce(access: Caller, slug: str, announcement: Markdown) -> Json:
+    with access.write(slug) as viewer:
+        blinding.require_organizer(viewer, "made an announcement")
+        notices.announce(viewer.session, viewer.challenge, announcement.text)
+        return blinding.challenge_view(viewer)
+
+
+@router.post("/{slug}/agreement")
+def revise_agreement(access: Caller, slug: str, agreement: Markdown) -> Json:
+    """A changed text is a new version, which every participant must accept."""
+    with access.write(slug) as viewer:
+        blinding.require_organizer(viewer, "set the data-use agreement")
+        notices.revise_agreement(viewer.challenge, agreement.text)
+        return blinding.challenge_view(viewer)
+
+
+@router.post("/{slug}/agreement/accept")
+def accept_agreement(access: Caller, slug: str, accepted: Accepted) -> Json:
+    with access.write(slug) as viewer:
+        notices.accept(viewer, accepted.version)
+        return blinding.challenge_view(viewer)
+
+
+@router.post("/{slug}/delete")
+def delete(access: Caller, slug: str, confirmation: Confirmation) -> Json:
+    """For good, with every patient, submission and result. `confirm` repeats the slug."""
+    delete_challenge(access, slug, confirmation.confirm)
+    return {"deleted": slug}
 
 
 @router.get("/{slug}/files")
@@ -83,11 +170,7 @@ def list_files(access: Caller, slug: str, hidden: bool = False) -> Json:
 def download(access: Caller, slug: str, name: str) -> Response:
     with access.read(slug) as viewer:
         digest = blinding.download(viewer, name)
-    return Response(
-        access.installation.files(viewer.challenge).get(digest),
-        media_type="text/csv" if name.endswith(".csv") else "text/plain",
-        headers={"Content-Disposition": f'attachment; filename="{name}"'},
-    )
+    return attachment(name, access.installation.files(viewer.challenge).get(digest))
 
 
 @router.post("/{slug}/phases/{phase}/close")
@@ -101,8 +184,10 @@ def close(access: Caller, slug: str, phase: str) -> Json:
 @router.post("/{slug}/phases/{phase}/extend")
 def extend(access: Caller, slug: str, phase: str, deadline: Deadline) -> Json:
     with access.write(slug) as viewer:
-        blinding.require_organizer(viewer, f"extended phase {phase} to {deadline.closes_at}")
-        phases.extend(viewer.challenge, phases.named(viewer.challenge, phase), deadline.closes_at)
+        blinding.require_organizer(viewer)
+        until = in_zone(deadline.closes_at, deadline.zone)
+        phases.extend(viewer.challenge, phases.named(viewer.challenge, phase), until)
+        viewer.audited.append(f"extended phase {phase} to {until}")
         return blinding.challenge_view(viewer)
 
 
@@ -110,5 +195,8 @@ def extend(access: Caller, slug: str, phase: str, deadline: Deadline) -> Json:
 def publish(access: Caller, slug: str) -> Json:
     with access.write(slug) as viewer:
         blinding.require_organizer(viewer, "published the results")
-        phases.publish(viewer.session, viewer.challenge)
+        if viewer.challenge.published_at is None:
+            phases.require_final(viewer.session, viewer.challenge)
+            viewer.challenge.published_at = now()
+            notices.announce(viewer.session, viewer.challenge, "The results are published.")
         return blinding.challenge_view(viewer)

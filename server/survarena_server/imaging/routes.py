@@ -1,5 +1,5 @@
 import hashlib
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Path, Request
@@ -16,7 +16,7 @@ from survarena_server.challenges.models import Challenge
 from survarena_server.columns import Json
 from survarena_server.errors import NotFound, Refusal
 from survarena_server.imaging.studies import FOLDER, files_in
-from survarena_server.storage import CHUNK, SHA256, Storage
+from survarena_server.storage import SHA256, Storage
 
 router = APIRouter(prefix="/challenges/{slug}/imaging", tags=["challenges"])
 Checksum = Annotated[str, Path(pattern=SHA256)]
@@ -66,10 +66,5 @@ def download(access: Caller, slug: str, sha256: Checksum) -> StreamingResponse:
         listings = blinding.imaging_listings(viewer)
     if not any(sha256 in files_in(storage, digest) for digest in listings):
         raise NotFound("there is no such file to download now")
-    file = storage.open(f"{FOLDER}/{sha256}")
-
-    def chunks() -> Iterator[bytes]:
-        with file:
-            yield from iter(lambda: file.read(CHUNK), b"")
-
-    return StreamingResponse(chunks(), media_type="application/octet-stream")
+    chunks = storage.chunks(f"{FOLDER}/{sha256}")
+    return StreamingResponse(chunks, media_type="application/octet-stream")

@@ -2,10 +2,11 @@
 
 import csv
 import io
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import TYPE_CHECKING, Annotated
 
+import numpy as np
 import pandas as pd
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
@@ -83,6 +84,11 @@ def listing_of(cohort: Cohort) -> bytes:
 def read_listing(storage: Storage, digest: str) -> dict[str, StoredStudy]:
     _, *rows = csv.reader(io.StringIO(storage.get(digest).decode()))
     return {id: StoredStudy(storage, image, mask) for id, image, mask in rows}
+
+
+def with_studies(storage: Storage, cohort: Cohort, *listings: str | None) -> Cohort:
+    found = {id: s for at in filter(None, listings) for id, s in read_listing(storage, at).items()}
+    return replace(cohort, studies=np.array([found[id] for id in cohort.ids])) if found else cohort
 
 
 @lru_cache(maxsize=16)

@@ -16,6 +16,17 @@ class Kind(StrEnum):
     SCORE = "score"
     ANALYSE = "analyse"
     RANK = "rank"  # a phase's leaderboard
+    VALIDATE = "validate"  # on an external cohort that the organizers hold
+    # These are made when somebody asks for them; see `products`.
+    SUMMARIZE = "summarize"  # the sites' reports
+    COARSEN = "coarsen"  # a team's curves
+    COMPARE = "compare"  # two entries
+    TYPESET = "typeset"  # the paper's tables and figures
+    EXPORT = "export"
+
+
+# The kinds that can still change a leaderboard.
+DECISIVE = (Kind.EXTRACT, Kind.TABULATE, Kind.TRAIN, Kind.RUN, Kind.SCORE, Kind.RANK)
 
 
 class Queue(StrEnum):
@@ -52,6 +63,8 @@ class Job(Base):
     team_id: Mapped[int | None] = mapped_column(ForeignKey("teams.id"))
     # Whatever else its kind needs to know.
     detail: Mapped[Json | None]
+    # What it makes, so that the same is not queued twice.
+    product: Mapped[str | None] = mapped_column(index=True)
     turn: Mapped[int]
     state: Mapped[str] = mapped_column(default=State.QUEUED)
     attempts: Mapped[int] = mapped_column(default=0)

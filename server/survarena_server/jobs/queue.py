@@ -26,10 +26,14 @@ def _add(session: Session, job: Job) -> None:
     queues_to_wake(session).add(job.queue)
 
 
+def container_queue(challenge: Challenge) -> Queue:
+    return Queue.GPU_CONTAINERS if challenge.containers["gpu"] else Queue.CONTAINERS
+
+
 def queue_for(session: Session, submission: Submission, kind: Kind) -> None:
     session.flush()
     phase = submission.phase
-    containers = Queue.GPU_CONTAINERS if phase.challenge.containers["gpu"] else Queue.CONTAINERS
+    containers = container_queue(phase.challenge)
     queue = {Kind.RUN: containers, Kind.SCORE: Queue.SCORING, Kind.ANALYSE: Queue.MODELS}[kind]
     job = Job(kind=kind, queue=queue, challenge_id=phase.challenge_id, phase_id=phase.id)
     job.submission_id, job.team_id = submission.id, submission.team_id
@@ -45,8 +49,9 @@ def queue_training(session: Session, baseline: Baseline) -> None:
 
 def queue_job(
     session: Session, challenge_id: int, kind: Kind, queue: Queue, **detail: object
-) -> None:
-    _add(session, Job(kind=kind, queue=queue, challenge_id=challenge_id, detail=detail))
+) -> Job:
+    _add(session, job := Job(kind=kind, queue=queue, challenge_id=challenge_id, detail=detail))
+    return job
 
 
 def queue_preparation(session: Session, challenge: Challenge, studies: int) -> None:

@@ -1,11 +1,11 @@
 from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column
 
-from survarena_server.columns import Base, Json
+from survarena_server.columns import Base
 
 
 class StoredBoard(Base):
-    """A phase's exact leaderboard, as a worker last computed it."""
+    """A phase's leaderboard, as a worker last computed it."""
 
     __tablename__ = "boards"
 
@@ -13,4 +13,6 @@ class StoredBoard(Base):
     revision: Mapped[int]
     # The hash of the protocol, the cohort and every entry's predictions.
     inputs: Mapped[str]
-    result: Mapped[Json] = mapped_column(deferred=True)
+    # As JSON that is ready to send: 1,000 entries make megabytes of it.
+    exact: Mapped[bytes] = mapped_column(deferred=True)
+    coarse: Mapped[bytes] = mapped_column(deferred=True)

@@ -17,13 +17,12 @@ from survarena_server.jobs.models import Job, Queue, State
 log = logging.getLogger(__name__)
 
 SAFETY_HEADERS = [
-    (b"cache-control", b"no-store"),
     (b"x-content-type-options", b"nosniff"),
     (b"referrer-policy", b"same-origin"),
     (
         b"content-security-policy",
-        b"default-src 'none'; style-src 'self'; img-src 'self' data:; form-action 'self'; "
-        b"base-uri 'none'; frame-ancestors 'none'",
+        b"default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; "
+        b"img-src data:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
     ),
 ]
 
@@ -72,10 +71,9 @@ class Observed:
         async def answer(message: Message) -> None:
             nonlocal status
             if message["type"] == "http.response.start":
-                status, message["headers"] = (
-                    message["status"],
-                    [*message["headers"], *SAFETY_HEADERS],
-                )
+                status, headers = message["status"], [*message["headers"], *SAFETY_HEADERS]
+                kept = any(name == b"cache-control" for name, _ in headers)
+                message["headers"] = headers + [(b"cache-control", b"no-store")] * (not kept)
             await send(message)
 
         try:

@@ -1,16 +1,25 @@
-"""The templates, and the figures and geometry that they need."""
+"""The templates, and the filters that they use."""
 
-import math
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from functools import lru_cache
+from typing import Any, get_args
+from urllib.parse import quote
 
 import jinja2
+from markdown_it import MarkdownIt
+from markupsafe import Markup
 
+from survarena_cohort.baselines import Uses
 from survarena_scoring.protocol import LABELS, LOSSES, direction
+from survarena_server.pages.charts import FOREST_WIDTH, Axis, charts
 
-FOREST_WIDTH = 320
-_MARGIN = 16
+INPUTS = dict(
+    zip(
+        get_args(Uses),
+        ("Clinical record", "Volume", "Radiomics", "CT", "Tumour sizes"),
+        strict=True,
+    )
+)
+_MARKDOWN = MarkdownIt("js-default").disable("image")
 
 
 def figure(value: float | None, decimals: int = 3) -> str:
@@ -21,27 +30,28 @@ def p_value(value: float | None) -> str:
     return "≤0.001" if value is not None and value <= 0.001 else figure(value)
 
 
-@dataclass(frozen=True)
-class Axis:
-    """The shared scale of a forest plot."""
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:] + "." * (not text.endswith((".", "?", "!")))
 
-    ticks: Sequence[float]
 
-    @classmethod
-    def covering(cls, estimates: Iterable[dict[str, Any]]) -> "Axis":
-        found = (estimate[end] for estimate in estimates for end in ("value", "low", "high"))
-        values = [value for value in found if value is not None] or [0.5]
-        low, high = min(values), max(values)
-        step = next(
-            s for s in (0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.25, 1, 10) if (high - low) / s <= 4
-        )
-        first = math.floor(low / step)
-        last = max(math.ceil(high / step), first + 1)
-        return cls([round(index * step, 3) for index in range(first, last + 1)])
+@lru_cache(maxsize=256)
+def markdown(text: str) -> Markup:
+    """HTML in it stays text, and no image is fetched. Its headings go below the page's own."""
+    tokens = _MARKDOWN.parse(text)
+    for token in tokens:
+        if token.type.startswith("heading_"):
+            token.tag = "h3"
+        token.attrs.pop("style", None)  # of table cells, which the content security policy bars
+    return Markup(_MARKDOWN.renderer.render(tokens, _MARKDOWN.options, {}))
 
-    def x(self, value: float) -> float:
-        share = (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])
-        return round(_MARGIN + share * (FOREST_WIDTH - 2 * _MARGIN), 1)
+
+def moment(iso: str) -> Markup:
+    """In UTC, until the page's script puts it in the reader's zone."""
+    return Markup('<time datetime="{}">{} UTC</time>').format(iso, iso[:16].replace("T", " "))
+
+
+def segment(name: str) -> str:
+    return quote(name, safe="")
 
 
 def environment(*more: jinja2.BaseLoader) -> jinja2.Environment:
@@ -51,10 +61,13 @@ def environment(*more: jinja2.BaseLoader) -> jinja2.Environment:
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        auto_reload=False,
     )
     templates.filters |= {"figure": figure, "p_value": p_value, "label": LABELS.get}
+    templates.filters |= {f.__name__: f for f in (sentence, markdown, moment, segment)}
+    templates.filters["thousands"] = "{:,}".format
     templates.globals |= {"LABELS": LABELS, "LOSSES": LOSSES, "WIDTH": FOREST_WIDTH}
-    templates.globals |= {"Axis": Axis, "direction": direction}
+    templates.globals |= {"Axis": Axis, "direction": direction, "charts": charts, "INPUTS": INPUTS}
     return templates
 
 

@@ -35,6 +35,8 @@ from survarena_server.uploads import service as uploads
 def attach_predictions(session: Session, submission: Submission, digest: str) -> None:
     """Give the submission its predictions and the next rung of its team's Ladder, and score it."""
     own = select(func.max(Submission.rung)).filter_by(phase_id=submission.phase.id)
+    if digest != submission.predictions_digest:
+        submission.version = submission.phase.challenge.version
     top = session.scalar(own.where(Submission.team_id == submission.team_id))
     submission.rung, submission.predictions_digest = (top or 0) + 1, digest
     submission.status = Status.QUEUED
@@ -73,6 +75,7 @@ class Intake:
     access: Access
     slug: str
     began: datetime
+    about: Json | None = None
 
     def limits(self) -> Limits:
         with self.access.read(self.slug) as viewer:
@@ -104,6 +107,8 @@ class Intake:
         arrays = storage.put(packed(entry))
         with self.access.write(self.slug) as viewer:
             phase = self._phase(viewer, "predictions")
+            if viewer.challenge.version != challenge.version:
+                raise Conflict("the challenge was corrected during the upload; send it again")
             if earlier := _admit(viewer, phase, name, digest):
                 return _receipt(viewer, earlier, duplicate=True)
             submission = self._add(viewer, phase, name, digest)
@@ -131,6 +136,6 @@ class Intake:
     def _add(self, viewer: Viewer, phase: Phase, name: str, digest: str) -> Submission:
         team = blinding.require_team(viewer)
         submission = Submission(phase=phase, team=team, team_id=team.id, name=name, digest=digest)
-        submission.received_at = self.began
+        submission.received_at, submission.about = self.began, self.about
         viewer.session.add(submission)
         return submission

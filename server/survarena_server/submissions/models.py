@@ -52,6 +52,11 @@ class Submission(Base):
     hidden_run: Mapped[Json | None] = mapped_column(deferred=True)
 
     predictions_digest: Mapped[str | None]
+    # The challenge's version when the predictions came, which says whom they are for.
+    version: Mapped[int] = mapped_column(default=1)
+    # The team's own account of it: `inputs`, `method` and `code`.
+    about: Mapped[Json | None]
+    disqualified: Mapped[str | None]
     metrics: Mapped[Json | None]
     analyses_digest: Mapped[str | None]
     finished_at: Mapped[datetime | None]

@@ -1,27 +1,49 @@
 import json
+from dataclasses import replace
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, Field, ValidationError
 from starlette.datastructures import FormData
 
 from survarena_cohort.archives import is_image_archive
+from survarena_cohort.baselines import Uses
 from survarena_server import blinding, forms
 from survarena_server.access import Caller, Where
 from survarena_server.challenges import phases
 from survarena_server.columns import Json
 from survarena_server.errors import Conflict, Refusal
+from survarena_server.fields import Long, Short
 from survarena_server.submissions import service
 from survarena_server.submissions.intake import Intake
+from survarena_server.teams.routes import Ruling
 from survarena_server.uploads import service as uploads
 from survarena_server.uploads.models import MAX_IMAGE_BYTES
 
 router = APIRouter(tags=["submissions"])
 
 
+class About(BaseModel):
+    inputs: list[Uses] = []
+    method: Annotated[Long, Field(max_length=2000)] = ""
+    code: Annotated[Short, Field(pattern=r"^(https?://\S+)?$")] = ""
+
+
+def _about(form: FormData) -> Json | None:
+    given = {key: form[key] for key in ("method", "code") if form.get(key)}
+    try:
+        about = About.model_validate(given | {"inputs": form.getlist("inputs")})
+    except ValidationError as error:
+        raise RequestValidationError(error.errors()) from None
+    return None if about.model_dump() == About().model_dump() else about.model_dump()
+
+
 def _intake(access: Caller, request: Request, slug: str) -> Intake:
     with access.read(slug) as viewer:
-        blinding.require_team(viewer)
+        blinding.require_agreed_team(viewer)
         phases.open_phase(viewer.challenge)
+    access.rates.count("uploads", access.who)
     return Intake(access, slug, request.state.began)
 
 
@@ -50,9 +72,10 @@ def submit(
     """Send `name`, and a prediction `file`, an image archive as `file`, or the id of an `upload`.
 
     A bad file is refused with its `faults`, and costs no quota. The same bytes sent again give
-    the earlier submission, with status 200. `dry_run` only checks a prediction file.
+    the earlier submission, with status 200. `dry_run` only checks a prediction file. The
+    fields of a description may come too.
     """
-    name = forms.text_field(form, "name")
+    name, intake = forms.text_field(form, "name"), replace(intake, about=_about(form))
     file = None if "upload" in form else forms.file_field(form, "file")
     if file is not None and not is_image_archive(file.file):
         receipt = intake.predictions(forms.in_memory(file, intake.limits().size), name, dry_run)
@@ -112,4 +135,27 @@ def cancel(access: Caller, challenge: Its, id: str) -> Json:
 def rerun(access: Caller, challenge: Its, id: str) -> Json:
     with access.write(challenge) as viewer:
         service.rerun(viewer, submission := service.find(viewer.session, id))
+        return blinding.submission_view(viewer, submission)
+
+
+@router.post("/submissions/{id}/description")
+def describe(access: Caller, challenge: Its, id: str, about: About) -> Json:
+    """The inputs used, the method, and a link to the code, for the published leaderboard."""
+    with access.write(challenge) as viewer:
+        service.describe(viewer, submission := service.find(viewer.session, id), about.model_dump())
+        return blinding.submission_view(viewer, submission)
+
+
+@router.post("/submissions/{id}/disqualify")
+def disqualify(access: Caller, challenge: Its, id: str, ruling: Ruling) -> Json:
+    """The entry leaves the ranking, and the leaderboard lists it with the reason."""
+    with access.write(challenge) as viewer:
+        service.rule(viewer, submission := service.find(viewer.session, id), ruling.reason, True)
+        return blinding.submission_view(viewer, submission)
+
+
+@router.post("/submissions/{id}/reinstate")
+def reinstate(access: Caller, challenge: Its, id: str, ruling: Ruling) -> Json:
+    with access.write(challenge) as viewer:
+        service.rule(viewer, submission := service.find(viewer.session, id), ruling.reason, False)
         return blinding.submission_view(viewer, submission)

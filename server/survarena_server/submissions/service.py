@@ -14,6 +14,7 @@ from survarena_server.jobs.queue import cancel_jobs, queue_for, queue_ranking
 from survarena_server.submissions import quota
 from survarena_server.submissions.intake import attach_predictions
 from survarena_server.submissions.models import Status, Submission
+from survarena_server.teams.service import tell_of_ruling
 
 
 def find(session: Session, public_id: str) -> Submission:
@@ -39,11 +40,14 @@ def views(viewer: Viewer, submissions: list[Submission], logs: bool = False) -> 
     ]
 
 
-def visible(viewer: Viewer) -> list[Submission]:
+def visible(viewer: Viewer, last: int | None = None, skip: int = 0) -> list[Submission]:
+    """Oldest first. `last` and `skip` count from the newest."""
     found = select(Submission).join(Phase).where(Phase.challenge_id == viewer.challenge.id)
     if not viewer.organizes:
         found = found.where(Submission.team_id == blinding.require_team(viewer).id)
-    return list(viewer.session.scalars(found.order_by(Submission.id)))
+    return list(viewer.session.scalars(found.order_by(-Submission.id).offset(skip).limit(last)))[
+        ::-1
+    ]
 
 
 def _require_unpublished(viewer: Viewer) -> None:
@@ -73,6 +77,8 @@ def cancel(viewer: Viewer, submission: Submission, withdraw: bool) -> None:
         viewer.audited.append(f"cancelled submission {submission.public_id}")
     elif phase.closed_at or (phase.closes_at and now() > phase.closes_at):
         raise Conflict(f"phase {phase.name} has closed, and its entries stand")
+    if submission.disqualified:
+        raise Conflict("a disqualified entry stays on the record")
     if scored and phase.split == "validation":
         raise Conflict("a validation submission has had its feedback, and cannot be taken back")
     if scored and not withdraw:
@@ -117,3 +123,24 @@ def rerun(viewer: Viewer, submission: Submission) -> None:
         attach_predictions(session, submission, submission.predictions_digest or "")
     if again:
         queue_ranking(session, phase)
+
+
+def describe(viewer: Viewer, submission: Submission, about: Json) -> None:
+    blinding.require_own(viewer, submission)
+    if submission.team_id is None:
+        raise Conflict("a baseline is described by the challenge file")
+    if viewer.organizes:
+        viewer.audited.append(f"described submission {submission.public_id}")
+    submission.about = about | {"inputs": list(dict.fromkeys(about["inputs"]))}
+    queue_ranking(viewer.session, submission.phase)
+
+
+def rule(viewer: Viewer, submission: Submission, reason: str, out: bool) -> None:
+    blinding.require_own(viewer, submission)
+    ruling = f"{'disqualified' if out else 'reinstated'} entry {submission.name}: {reason}"
+    blinding.require_organizer(viewer, ruling)
+    if submission.team is None or submission.phase.split != "test":
+        raise Conflict("only a team's test entry can be disqualified by itself")
+    submission.disqualified = reason if out else None
+    tell_of_ruling(viewer.session, viewer.challenge, submission.team, f"The organizers {ruling}")
+    queue_ranking(viewer.session, submission.phase)

@@ -14,6 +14,8 @@ class Team(Base):
     # The name without its letter case.
     key: Mapped[str]
     approved: Mapped[bool] = mapped_column(default=False)
+    # The reason, which everyone who sees the results sees too.
+    disqualified: Mapped[str | None]
     created_at: Mapped[Created]
 
     members: Mapped[list["Member"]] = relationship(back_populates="team", order_by="Member.id")
@@ -26,6 +28,9 @@ class Member(Base):
     challenge_id: Mapped[ChallengeId]
     user_id: Mapped[UserId]
     team_id: Mapped[int] = mapped_column(ForeignKey("teams.id"), index=True)
+    # By the team, and by an organizer, since membership opens patient data.
+    accepted: Mapped[bool]
+    approved: Mapped[bool]
 
     team: Mapped[Team] = relationship(back_populates="members")
     user: Mapped[User] = relationship(lazy="joined")

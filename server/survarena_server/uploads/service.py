@@ -48,7 +48,7 @@ def start(access: Access, slug: str, size: int, digest: str, began: datetime) ->
         raise TooLarge(f"the image has over {MAX_IMAGE_BYTES // 2**30} GiB, the limit")
     dropped = []
     with access.write(slug) as viewer:
-        team, session = blinding.require_team(viewer), viewer.session
+        team, session = blinding.require_agreed_team(viewer), viewer.session
         phase = phases.open_phase(viewer.challenge)
         found = select(ImageUpload).filter_by(team_id=team.id, phase_id=phase.id)
         uploads = list(session.scalars(found.order_by(ImageUpload.id)))

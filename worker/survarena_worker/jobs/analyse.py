@@ -5,7 +5,6 @@ import json
 from survarena_cohort.features import subgroup_labels
 from survarena_scoring.analyses import analyse
 from survarena_worker.context import Assignment
-from survarena_worker.jobs.score import entry_of
 
 
 def run(assignment: Assignment) -> None:
@@ -17,7 +16,7 @@ def run(assignment: Assignment) -> None:
     [result] = analyse(
         cohort.time,
         cohort.event,
-        [entry_of(storage, submission)],
+        [assignment.entry(submission)],
         challenge.protocol,
         {name: subgroup_labels(cohort.features[name].to_numpy()) for name in challenge.subgroups},
         {name: cohort.features[name].to_numpy() for name in challenge.dependence},

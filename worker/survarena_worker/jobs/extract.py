@@ -13,7 +13,7 @@ from survarena_worker.context import Assignment
 
 
 def run(assignment: Assignment) -> None:
-    challenge, share = assignment.challenge, assignment.job.detail or {}
+    challenge, share = assignment.challenge, assignment.detail
     everyone = [np.asarray(assignment.patients(split).studies) for split in splits_of(challenge)]
     studies = list(np.concatenate(everyone)[share["start"] : share["stop"]])
     if installed("imaging"):  # else the jobs that follow say what is missing

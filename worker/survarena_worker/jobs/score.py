@@ -3,22 +3,14 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from survarena_cohort.predictions import unpacked
 from survarena_scoring.board import measure
-from survarena_scoring.entry import Entry
 from survarena_scoring.ladder import climb
 from survarena_scoring.timeline import Timeline
 from survarena_server.columns import now
 from survarena_server.jobs.models import Kind
 from survarena_server.jobs.queue import queue_for, queue_ranking
-from survarena_server.storage import Storage
 from survarena_server.submissions.models import Status, Submission
 from survarena_worker.context import Assignment
-
-
-def entry_of(storage: Storage, submission: Submission, name: str = "") -> Entry:
-    content = storage.get(submission.predictions_digest or "")
-    return unpacked(content, name, baseline=submission.team_id is None)
 
 
 def _contenders(session: Session, submission: Submission) -> list[Submission]:
@@ -37,17 +29,16 @@ def _contenders(session: Session, submission: Submission) -> list[Submission]:
 
 
 def run(assignment: Assignment) -> None:
-    storage = assignment.storage
     with assignment.installation.read() as session:
         submission = assignment.submission(session)
         phase, protocol = submission.phase, submission.phase.challenge.protocol
         contenders = _contenders(session, submission) if phase.split == "validation" else []
     cohort = assignment.patients(phase.split)
     timeline = Timeline(cohort.time, cohort.event, protocol.horizon, protocol.method)
-    entry = entry_of(storage, submission)
+    entry = assignment.entry(submission)
     [metrics] = measure(timeline, [entry], protocol, assignment.worker.device)
     if contenders:
-        entries = [entry_of(storage, row) for row in contenders]
+        entries = [assignment.entry(row) for row in contenders]
         leader, value = climb(cohort.time, cohort.event, entries, protocol)
 
     with assignment.write() as session:

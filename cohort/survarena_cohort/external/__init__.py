@@ -1,0 +1,1 @@
+"""What passes between a challenge and a site that validates its entries."""

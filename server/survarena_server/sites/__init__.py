@@ -1,0 +1,1 @@
+"""Hospitals that validate entries on their own patients."""

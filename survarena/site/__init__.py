@@ -1,0 +1,1 @@
+"""What runs at a hospital that validates a challenge's entries."""
