@@ -69,6 +69,7 @@ class Client(Organizing):
     ) -> list[Path]:
         """Return the tables. Organizers add `hidden` for hidden outcomes and the source ids."""
         listing = self.ask("GET", "challenges", slug, "files", params={"hidden": hidden})["files"]
+        Path(to).mkdir(mode=0o700, parents=True, exist_ok=True)
         tables = transfers.fetch_files(self, slug, listing, Path(to))
         (protocol := Path(to, "challenge.json")).write_text(
             json.dumps(self.challenge(slug), indent=2)

@@ -459,6 +459,9 @@ def upgrade() -> None:
     )
     with op.batch_alter_table("jobs", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_jobs_challenge_id"), ["challenge_id"], unique=False)
+        batch_op.create_index(
+            batch_op.f("ix_jobs_kind_ready_at"), ["kind", "ready_at"], unique=False
+        )
         batch_op.create_index(batch_op.f("ix_jobs_product"), ["product"], unique=False)
         batch_op.create_index(
             batch_op.f("ix_jobs_state_queue_turn"), ["state", "queue", "turn"], unique=False

@@ -54,8 +54,10 @@ def test_the_demo_runs_and_its_printed_commands_work(repository, tmp_path, way):
         with Daemon([command, "demo", "--port", "0"], log, cwd=tmp_path) as demo:
             demo.wait_for(lambda log=log: "Ctrl-C" in log.read_text(), 300)
             printed = log.read_text()
-            page = httpx.get(re.search(r"A finished challenge: (\S+)", printed)[1]).text
-            assert page.count('class="interval"') == 7 and "▲ better" in page
+            page = httpx.get(
+                re.search(r"A finished challenge: (\S+)", printed)[1] + "/leaderboard"
+            ).text
+            assert page.count('class="interval"') == 7 and 'class="better">▲' in page
             script = "\n".join(re.findall(r"^  (\S.*)", printed, re.MULTILINE))
             assert str(command) in script
             output = subprocess.check_output(["sh", "-ec", script], text=True, cwd=tmp_path)

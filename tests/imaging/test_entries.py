@@ -36,7 +36,7 @@ def cohort(tmp_path_factory):
 
 @pytest.mark.parametrize("name", baselines.BUILT_IN)
 def test_each_entry_learns_the_simulated_risk(cohort, name):
-    assert held_out_auroc(name, cohort, **narrow(name, 3 if "emr" in name else 8)) > 0.6
+    assert held_out_auroc(name, cohort, **narrow(name, 3)) > 0.6
 
 
 @pytest.mark.parametrize("name", baselines.BUILT_IN)

@@ -27,7 +27,7 @@ def publish(arena, craft):
     return known, ((outcomes["event"] == 1) & (outcomes["time"] <= HORIZON)).to_numpy()
 
 
-def settled(client, known, truth, slack):
+def settled(client, known, truth, slack, curves=True):
     """The patients whose outcome is the same in every assignment that fits what `client` sees."""
     patients, cases = len(truth), truth.sum()
     rows, totals, errors = [np.ones(patients)], [cases], [0]
@@ -36,7 +36,7 @@ def settled(client, known, truth, slack):
         rows.append(1 - 2 * binary)
         totals.append(patients * entry["metrics"]["brier"]["value"] - binary @ binary)
         errors.append(patients * slack)
-        for point in (entry["analyses"] or {}).get("operating_curve", []):
+        for point in (entry["analyses"] or {} if curves else {}).get("operating_curve", []):
             found = round(point["sensitivity"] * cases)
             flagged = found + round((1 - point["specificity"]) * (patients - cases))
             rows.append(binary >= np.sort(binary)[-flagged])
@@ -73,7 +73,10 @@ def test_published_curves_settle_no_outcome_where_exact_ones_settle_all(embedded
     curves = embedded.alpha.entry("trial", next(iter(known)))["analyses"]
     assert len(curves["operating_curve"]) >= 5
     assert min(point["patients"] for point in curves["calibration"]["curve"]) >= 20
-    assert settled(embedded.alpha, known, truth, 0.0005) == []
+    # An entry that stakes its Brier score on one patient learns of that one, and pays a place.
+    staked = settled(embedded.alpha, known, truth, 0.0005, curves=False)
+    assert settled(embedded.alpha, known, truth, 0.0005) == staked
+    assert len(staked) <= (2 if craft is shifted else 0)
     first = dict([next(iter(known.items()))])
     assert len(settled(embedded.organizer, first, truth, 1e-9)) == len(truth)
 

@@ -1,20 +1,25 @@
 import json
-from contextlib import closing
+import shutil
+import subprocess
+from contextlib import closing, suppress
 
+import pandas as pd
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from prometheus_client.parser import text_string_to_metric_families
 from sqlalchemy import text
 
-from survarena import Client
+from survarena import Client, ServerError
 from survarena_server.errors import Conflict
 from survarena_server.installation import Installation
 from survarena_server.models import Base
 from survarena_server.settings import Settings
 from survarena_server.storage import DamagedFile, Storage, key_of
+from tests import cohorts
 from tests.arena import Arena
-from tests.processes import free_port, run
+from tests.conftest import need
+from tests.processes import Server, free_port, run
 
 
 def test_the_migrations_give_the_models_schema(arena):
@@ -37,14 +42,14 @@ def storage_url(request, tmp_path):
 
 
 def test_storage_keeps_files_by_content_and_notices_damage(storage_url):
-    storage = Storage(Settings(storage_url=storage_url))
+    storage = Storage(storage_url)
     digest = storage.put(content := bytes(range(256)) * 40_000)
     assert (storage.put(content), storage.get(digest)) == (digest, content)
     for folder in ("images/a", "images/ab"):
         storage.write(f"{folder}/0", content)
     for _ in range(2):
-        storage.remove_folder("images/a")
-    with pytest.raises(FileNotFoundError):
+        storage.within("images/a").remove()
+    with pytest.raises(DamagedFile):
         storage.read("images/a/0", digest)
     assert storage.read("images/ab/0", digest) == content
     storage.write(key_of(digest), content[:-1])
@@ -129,18 +134,38 @@ def test_a_broker_that_is_down_fails_readiness_but_not_an_upload(tmp_path):
         assert arena.alpha.submission(sent["id"])["status"] == "scored"
 
 
-def test_a_store_that_cannot_be_written_accepts_nothing(arena, monkeypatch):
-    predictions = arena.open().predictions()
-
-    def full(*arguments):
-        raise OSError(28, "No space left on device")
-
-    monkeypatch.setattr(arena.installation.storage, "write", full)
-    options = {"files": {"file": predictions.to_csv().encode()}, "data": {"name": "x"}}
-    assert (
-        arena.as_user(
-            "alpha", "POST", "/api/v1/challenges/trial/submissions", **options
-        ).status_code
-        == 503
-    )
-    assert arena.alpha.submissions("trial") == []
+def test_a_full_disk_loses_nothing_that_was_accepted(tmp_path):
+    """A real file system of 24 MB, with database, broker and files on it, filled time and again."""
+    (home := tmp_path / "home").mkdir()
+    mount = ["mount", "-t", "tmpfs", "-o", "size=24m", "tmpfs", home]
+    need("the right to mount a tmpfs", subprocess.run(mount, capture_output=True).returncode == 0)
+    phases, statuses = [{"name": "final", "split": "test", "max_submissions": 99}], {}
+    try:
+        with Server(tmp_path, env={"SURVARENA_RETRY_SECONDS": "0.2"}) as server:
+            organizer, member = server.open_challenge(cohorts.write(tmp_path / "a", phases=phases))
+            test = pd.read_csv(
+                organizer.download("trial", tmp_path / "data")[0].with_name("test.csv")
+            )
+            for number in range(60):
+                if number % 6 == 0:  # so that the disk fills at another step each time
+                    (home / "ballast").unlink(missing_ok=True)
+                    with suppress(OSError):  # the workers write too
+                        (home / "ballast").write_bytes(
+                            bytes(shutil.disk_usage(home).free - 8192 * number)
+                        )
+                try:
+                    member.submit("trial", cohorts.predictions(test, 1, number), str(number))
+                    statuses[str(number)] = 201
+                except ServerError as error:
+                    statuses[str(number)] = error.status
+            server.kill()
+            (home / "ballast").unlink()
+            server.start()
+            assert organizer.wait_for_jobs("trial", 120) == []
+            scored = {
+                row["name"] for row in member.submissions("trial") if row["status"] == "scored"
+            }
+        assert set(statuses.values()) == {201, 503}
+        assert scored == {name for name, status in statuses.items() if status == 201}
+    finally:
+        subprocess.run(["umount", "--lazy", home], check=True)

@@ -15,7 +15,7 @@ SHOTS = os.environ.get("SCREENSHOTS")
 class Person:
     def __init__(self, browser, url, **options):
         self.page, self.url = browser(viewport={"width": 1200, "height": 800}, **options), url
-        self.page.set_default_timeout(60_000)
+        self.page.set_default_timeout(20_000)
         self.hosts = set()
         self.page.on("request", lambda request: self.hosts.add(request.url.split("/")[2]))
 

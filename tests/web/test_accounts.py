@@ -12,6 +12,7 @@ from aiosmtpd.controller import Controller
 
 from survarena import Client, ServerError
 from tests.arena import Arena
+from tests.conftest import ROOT
 from tests.processes import Daemon, answers, free_port, run, wait_until
 from tests.web.people import PASSWORD
 
@@ -178,7 +179,8 @@ def test_mail_is_plain_text_and_reaches_only_its_reader(mailing):
 def test_without_mail_a_link_proves_nothing_and_opens_no_account(embedded):
     embedded.open()
     link = embedded.alpha.invite("trial", "alpha", "organizer@example.org")["link"]
-    assert (thief := Browser(embedded)).form(link, password=PASSWORD).status_code == 401
+    thief = Browser(embedded)
+    assert thief.form(link, password=PASSWORD).status_code == 401
     thief.form(
         embedded.alpha.invite("trial", "alpha", "famous@example.org")["link"], password=PASSWORD
     )
@@ -228,9 +230,14 @@ def test_joining_takes_the_team_an_organizer_and_the_agreement(arena):
 @contextmanager
 def with_provider(folder):
     url = f"http://127.0.0.1:{(port := free_port())}"
-    command = [sys.executable, "-m", "oidc_provider_mock", "--port", port]
+    command = [sys.executable, "-m", "tests.web.provider", port]
     settings = {"oidc_issuer": url, "oidc_client_id": "arena", "oidc_client_secret": "secret"}
-    with Daemon(command, folder / "provider.log") as provider, Arena(folder, **settings) as arena:
+    with (
+        Daemon(
+            command, folder / "provider.log", {"AUTHLIB_INSECURE_TRANSPORT": "1"}, cwd=ROOT
+        ) as provider,
+        Arena(folder, **settings) as arena,
+    ):
         provider.wait_for(lambda: answers(f"{url}/.well-known/openid-configuration"))
         yield arena, url
 
@@ -240,9 +247,8 @@ def test_oidc(tmp_path):
         browser.put(f"{url}/users/{subject}", json=claims)
         asked = browser.get("/oidc/start?next=/account").url
         assert asked.params["code_challenge_method"] == "S256" and asked.params["nonce"]
-        return browser.post(asked, data={"sub": subject}, follow_redirects=False).headers[
-            "location"
-        ]
+        own = {"data": {"sub": subject}, "headers": {"Origin": url}, "follow_redirects": False}
+        return browser.post(asked, **own).headers["location"]
 
     def sign_in(subject, **claims):
         (browser := Browser(arena)).get(way_back(browser, subject, **claims))

@@ -113,6 +113,7 @@ class Sandbox(ABC):
         limits, start, late = self.limits, time.monotonic(), False
         # At a memory kill, Podman's monitor leaves a file in its working folder.
         with self.engine.start(*command, cwd=self.workspace.folder, **streams) as process:
+            self.workspace.pid_file.write_text(str(process.pid))
             log = _Log(process.stdout)
             log.start()
             try:
@@ -121,6 +122,7 @@ class Sandbox(ABC):
                     log.join(0.05)
                     late = log.is_alive() and time.monotonic() - start > limits.minutes * 60
             finally:
+                self.workspace.pid_file.unlink(missing_ok=True)
                 if log.is_alive():
                     with suppress(EngineError):  # it may just have ended
                         stop()

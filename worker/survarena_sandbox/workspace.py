@@ -5,6 +5,7 @@ process cleans up if the owner dies. What a power cut leaves, `sweep` finds by i
 """
 
 import logging
+import os
 import secrets
 import shutil
 import subprocess
@@ -36,6 +37,11 @@ class Workspace:
     @property
     def lock_file(self) -> Path:
         return self.folder.with_name(f"{self.folder.name}.lock")
+
+    @property
+    def pid_file(self) -> Path:
+        """Of the engine's command, for as long as it runs a container."""
+        return self.folder / "pid"
 
     def _remove(self, listing: list[str], removal: list[str]) -> None:
         if self.engine.is_apptainer:  # which keeps nothing outside the folder
@@ -98,6 +104,8 @@ def open_workspace(engine: Engine) -> Iterator[Workspace]:
 def _clean_after_owner(program: str, folder: str) -> None:
     sys.stdin.buffer.read()  # ends when the owner does
     workspace = Workspace(Engine.find(program), Path(folder))
+    with suppress(OSError, ValueError):  # Apptainer has no daemon that could be told to stop
+        os.kill(int(workspace.pid_file.read_text()), 9)
     # Twice, since a command that the owner had started may still be making something.
     for pause in (0, 3):
         time.sleep(pause)

@@ -98,6 +98,7 @@ def _take_gpu(worker: Worker, gpu: str) -> None:
 
 def main(name: str, queue: str, gpu: str = "") -> None:
     threading.Thread(target=_end_with_supervisor, daemon=True).start()
+    os.nice(5 if queue == Queue.SCORING else 12)  # pages go first, and then scoring
     settings = Settings()
     configure_logs(settings)
     worker, changed = Worker(Installation(settings), name), threading.Event()

@@ -70,7 +70,8 @@ def _start(installation: Installation, child: _Child) -> None:
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         env=environment,
-        start_new_session=True,
+        # Out of reach of Ctrl-C, but in this session: Linux weighs niceness only within one.
+        process_group=0,
     )
 
 

@@ -82,7 +82,10 @@ class Convnet(nn.Module):
         self.emr = nn.Sequential()
         if self.flat and emr:
             self.emr.extend([nn.Linear(emr, EMR_UNITS), nn.LeakyReLU()])
-        self.image_head = nn.Linear(sum(size for _, size in made), outputs)
+        # Mean activations differ little between patients beside their common level, and a head
+        # that saw them raw could spend its whole training at chance.
+        self.centred = nn.BatchNorm1d(sum(size for _, size in made), affine=False)
+        self.image_head = nn.Linear(self.centred.num_features, outputs)
         self.emr_head = (
             nn.Linear(EMR_UNITS if self.emr else emr, outputs, bias=False) if emr else None
         )
@@ -98,5 +101,5 @@ class Convnet(nn.Module):
             .mean(2)
             for stream, view in zip(self.streams, views, strict=True)
         ]
-        out: Tensor = self.image_head(torch.cat(pooled, dim=1))
+        out: Tensor = self.image_head(self.centred(torch.cat(pooled, dim=1)))
         return out if self.emr_head is None else out + self.emr_head(self.emr(emr))

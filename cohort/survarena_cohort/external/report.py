@@ -119,7 +119,7 @@ def notices_of(report: dict[str, Any], brief: Brief, version: int) -> list[str]:
     """What a reader of a site's figures must know."""
     notices = differences(brief, report["endpoint"], report["origin"])
     if absent := ", ".join(report["absent"]):
-        notices.append(f"Partial: the site lacks {absent}, so the protocol's rule filled it in.")
+        notices.append(f"The site lacks {absent}, filled in by the protocol: results are partial.")
     if report["version"] != version:
         notices.append(f"Run under version {report['version']} of the challenge, and not pooled.")
     return notices

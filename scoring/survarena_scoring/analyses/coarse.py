@@ -23,6 +23,8 @@ STEP = 20  # patients
 # The most groups, and the most leverage, for a baseline and for a team's entry. At a leverage of
 # 1 a patient's outcome follows from the totals. Baselines leave room for every team.
 _BASELINE, _ENTRY = (5, 0.25), (12, 0.45)
+# The most that one patient may weigh in what a cut adds. In a plain group of `STEP` each has 1/20.
+_HEAVIEST = 1.5 / STEP
 
 
 class _Totals:
@@ -38,7 +40,8 @@ class _Totals:
         if (length := np.linalg.norm(new)) < 1e-6:
             return True
         basis = np.vstack([self.basis, new / length])
-        if fits := bool((basis**2).sum(axis=0).max() <= most):
+        spread = (basis[-1] ** 2).max() <= _HEAVIEST
+        if fits := bool(spread and (basis**2).sum(axis=0).max() <= most):
             self.basis = basis
         return fits
 

@@ -35,7 +35,8 @@ def ensemble(
     members = [entry for entry in entries if not entry.baseline]
     if len(members) < 2:
         return None
-    scored = [average(members), *(entry for entry in entries if entry.baseline)]
+    baselines = sorted((entry for entry in entries if entry.baseline), key=lambda e: e.name)
+    scored = [average(members), *baselines]
     timeline = Timeline(time, event, protocol.horizon, protocol.method)
     values = replicate_values(timeline, scored, protocol)
     names, pairs = [entry.name for entry in scored], [(0, row) for row in range(1, len(scored))]

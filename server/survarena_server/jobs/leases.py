@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Collection
 from datetime import timedelta
 
-from sqlalchemy import Select, or_, select
+from sqlalchemy import Select, func, or_, select
 from sqlalchemy.orm import Session, aliased
 
 from survarena_server.columns import now
@@ -13,6 +13,8 @@ from survarena_server.jobs.queue import queues_to_wake
 from survarena_server.submissions.models import PENDING, PLATFORM, Status, Submission
 
 MOST_ATTEMPTS = 5
+# This many teams' submissions within this time make a rush.
+RUSH, RUSH_WITHIN = 12, timedelta(seconds=8)
 
 
 class LeaseLost(Exception):
@@ -29,14 +31,21 @@ def _waiting_on(session: Session, job: Job) -> list[Submission]:
 
 
 def ready(queues: Collection[str]) -> Select[Job]:
-    """In the order of service. Leaderboards go last and one at a time, leaving room to score."""
+    """In the order of service. Leaderboards go last and one at a time, leaving room to score.
+
+    In a rush they wait, and so do analyses: each would be outdated at once or read by nobody, and
+    would take the processor from uploads and pages.
+    """
     other = aliased(Job)
     ranking = select(other.id).filter_by(state=State.RUNNING, kind=Kind.RANK).exists()
+    lately = select(func.count(other.team_id)).filter_by(kind=Kind.SCORE)
+    calm = lately.where(other.ready_at > now() - RUSH_WITHIN).scalar_subquery() < RUSH
+    can_wait = Job.kind.in_([Kind.RANK, Kind.ANALYSE])
     return (
         select(Job)
         .where(Job.state == State.QUEUED, Job.queue.in_(queues), Job.ready_at <= now())
-        .where(or_(Job.kind != Kind.RANK, ~ranking))
-        .order_by(Job.kind.in_([Kind.RANK, Kind.ANALYSE]), Job.turn, Job.id)
+        .where(or_(Job.kind != Kind.RANK, ~ranking), or_(~can_wait, calm))
+        .order_by(can_wait, Job.turn, Job.id)
     )
 
 

@@ -52,7 +52,7 @@ UNFINISHED = (State.QUEUED, State.RUNNING)
 
 class Job(Base):
     __tablename__ = "jobs"
-    __table_args__ = (Index(None, "state", "queue", "turn"),)
+    __table_args__ = (Index(None, "state", "queue", "turn"), Index(None, "kind", "ready_at"))
 
     kind: Mapped[str]
     queue: Mapped[str]

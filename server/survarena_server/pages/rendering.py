@@ -1,5 +1,6 @@
 """The templates, and the filters that they use."""
 
+import re
 from functools import lru_cache
 from typing import Any, get_args
 from urllib.parse import quote
@@ -31,7 +32,9 @@ def p_value(value: float | None) -> str:
 
 
 def sentence(text: str) -> str:
-    return text[:1].upper() + text[1:] + "." * (not text.endswith((".", "?", "!")))
+    """A file's name or an address at the start keeps its letter case."""
+    first = text[:1].upper() if re.match(r"[a-z']+ ", text) else text[:1]
+    return first + text[1:] + "." * (not text.endswith((".", "?", "!")))
 
 
 @lru_cache(maxsize=256)

@@ -42,7 +42,7 @@ def results(
     entries: list[Row], chance: dict[str, float | None], groups: list[tuple[Row, Row]]
 ) -> tuple[Figure, Tables]:
     """Figure 2. `chance` names the metrics, and `groups` pairs an entry with its risk groups."""
-    height, letters = 0.9 + 0.24 * len(entries), iter("ABCDEFGHIJ")
+    height, letters = 1.1 + 0.24 * len(entries), iter("ABCDEFGHIJ")
     figure = Figure(figsize=(11, height + 3.1), layout="constrained")
     grid = figure.add_gridspec(2, height_ratios=[height, 3.1])
     top, bottom = figure.add_subfigure(grid[0]), figure.add_subfigure(grid[1])
@@ -54,7 +54,7 @@ def results(
         for axes, metric in zip(forests, chance, strict=True):
             _point(axes, y, entry["metrics"][metric], marker, colour)
     used.set_yticks(range(len(entries)), [f"{e['rank']}. {_short(e['name'])}" for e in entries])
-    used.set_xticks(range(len(INPUTS)), ["EMR", "Volume", "Radiomics", "CT", "Sizes"], rotation=30)
+    used.set_xticks(range(len(INPUTS)), ["EMR", "Volume", "Radiomics", "CT", "Sizes"], rotation=90)
     used.set(title=f"{next(letters)}  Inputs", xlim=(-0.5, 4.5), ylim=(len(entries) - 0.5, -0.5))
     used.grid(color="#e6e9ee")
     for axes, (metric, level) in zip(forests, chance.items(), strict=True):

@@ -44,6 +44,7 @@ def challenge_methods(
 ) -> str:
     latest, entries = versions[-1], board["entries"]
     protocol, own = latest["protocol"], [entry for entry in entries if not entry["baseline"]]
+    teams = len({entry["team"] for entry in own})
     splits = [f"{size:,} {'training' if name == 'train' else name}" for name, size in sizes.items()]
     baselines = sorted(entry["name"] for entry in entries if entry["baseline"])
     sentences = [
@@ -52,7 +53,7 @@ def challenge_methods(
         "outcomes were released.",
         f"Each team could enter up to {protocol['phases'][-1]['max_submissions']} models on the "
         "test split, with no feedback before the close.",
-        f"The ranking holds {len(own):,} of them, from {len({e['team'] for e in own}):,} team(s)"
+        f"The ranking holds {len(own):,} of them, from {teams:,} team{'s' * (teams != 1)}"
         + (f", and the baselines {_and(baselines)}." if baselines else "."),
     ]
     if "validation" in {phase["split"] for phase in protocol["phases"]}:
@@ -67,13 +68,15 @@ def challenge_methods(
     if sites:
         cohorts = _and([f"{site['site']} ({site['patients']:,} patients)" for site in sites])
         sentences.append(f"Selected models were validated, unchanged, at {cohorts}.")
-        sentences += [f"{site['site']}: {notice}" for site in sites for notice in site["notices"]]
+        sentences += [f"({site['site']}) {notice}" for site in sites for notice in site["notices"]]
     if len(sites) > 1:
         sentences.append(
             "Sites were pooled on the logit scale by a random-effects model (REML), with a "
             "truncated Knapp-Hartung interval."
         )
-    sentences += [f"Correction (version {v['number']}): “{v['reason']}”." for v in versions[1:]]
+    sentences += [
+        f"Correction (version {v['number']}): {v['reason'].rstrip('.')}." for v in versions[1:]
+    ]
     sentences.append(
         f"The protocol (SHA-256 {latest['protocol_hash']}) and the test outcomes (salted SHA-256 "
         f"{latest['outcomes_hash']}) were fixed on {latest['created_at'][:10]}. The analysis used "

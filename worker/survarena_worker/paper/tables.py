@@ -1,13 +1,11 @@
 """The cohort table and the table of results."""
 
-import textwrap
-
 import pandas as pd
 from matplotlib.figure import Figure
 
 from survarena_cohort.checks import describe_split
 from survarena_cohort.cohort import Cohort, is_number
-from survarena_cohort.external.brief import Brief
+from survarena_cohort.external.brief import Brief, rounded
 from survarena_cohort.features import MISSING
 from survarena_scoring.protocol import LABELS
 from survarena_scoring.rows import Row
@@ -34,7 +32,9 @@ def _column(part: Cohort, everyone: pd.DataFrame, brief: Brief) -> dict[str, str
     for name, expected in brief.features.items():
         values, label = part.features[name], name + (f", {expected.unit}" if expected.unit else "")
         if is_number(values):
-            text = "{:.4g} ({:.4g} to {:.4g})".format(*values.quantile([0.5, 0.25, 0.75]))
+            text = "{:g} ({:g} to {:g})".format(
+                *(rounded(values.quantile(q), 3) for q in (0.5, 0.25, 0.75))
+            )
             rows[f"{label}: median (IQR)"] = text if values.count() else ""
         else:
             for level in sorted(everyone[name].dropna().unique()):
@@ -60,7 +60,7 @@ def results_table(entries: list[Row], metrics: list[str]) -> pd.DataFrame:
     rows = [
         {
             "Rank": str(entry["rank"] or ""),
-            "Rank interval": " to ".join(map(str, entry["rank_interval"] or [])),
+            "Rank interval": " to ".join(map(str, dict.fromkeys(entry["rank_interval"] or []))),
             "Entry": entry["name"],
             "Team": entry["team"] or "(baseline)",
             "Description": (entry["about"] or {}).get("method", ""),
@@ -74,9 +74,7 @@ def results_table(entries: list[Row], metrics: list[str]) -> pd.DataFrame:
 def drawn(table: pd.DataFrame) -> Figure:
     """Ruled as journals do, with a column of text for each column."""
     rows = [list(table.columns), *table.head(ROWS_DRAWN).to_numpy().tolist()]
-    cells = [
-        [textwrap.shorten(f"{cell[:46]}…" if cell[47:] else cell, 99) for cell in r] for r in rows
-    ]
+    cells = [[" ".join(cell[:46].split()) + "…" * bool(cell[46:]) for cell in r] for r in rows]
     if more := max(len(table) - ROWS_DRAWN, 0):
         cells.append([f"+{more:,}", *[""] * (table.shape[1] - 1)])
     widths = [0.078 * max(map(len, column)) + 0.25 for column in zip(*cells, strict=True)]
