@@ -2,6 +2,8 @@ ARG PYTHON_IMAGE=python:3.12-slim
 
 FROM ${PYTHON_IMAGE} AS build
 ARG EXTRAS=cluster
+# PyRadiomics has C code, and no wheel for most platforms.
+RUN case "$EXTRAS" in *imaging*|all) apt-get update && apt-get install -y gcc;; esac
 COPY . /source
 RUN python3 -m venv /opt/survarena \
     && /opt/survarena/bin/pip install --no-cache-dir --constraint /source/constraints.txt "/source[${EXTRAS}]"

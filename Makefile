@@ -8,7 +8,7 @@ demo: .venv/base
 	$(BIN)/survarena demo $(if $(PORT),--port $(PORT))
 
 test: .venv/everything
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadgroup
 
 setup: .venv/everything
 

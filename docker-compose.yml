@@ -18,6 +18,16 @@ x-survarena: &survarena
     # Passed on where they are set.
     SURVARENA_STORAGE_URL:
     SURVARENA_METRICS_TOKEN:
+    SURVARENA_PUBLIC_URL:
+    SURVARENA_SIGN_UP:
+    SURVARENA_SMTP_URL:
+    SURVARENA_MAIL_FROM:
+    SURVARENA_OIDC_ISSUER:
+    SURVARENA_OIDC_CLIENT_ID:
+    SURVARENA_OIDC_CLIENT_SECRET:
+    SURVARENA_OIDC_NAME:
+    SURVARENA_REQUESTS_PER_MINUTE:
+    SURVARENA_UPLOADS_PER_MINUTE:
     AWS_ACCESS_KEY_ID:
     AWS_SECRET_ACCESS_KEY:
     AWS_DEFAULT_REGION:
@@ -57,7 +67,7 @@ services:
       context: .
       args:
         PYTHON_IMAGE: ${PYTHON_IMAGE:-python:3.12-slim}
-        EXTRAS: cluster,deep,gpu
+        EXTRAS: all
     command: [survarena, worker, --queues, gpu]
     depends_on:
       server: {condition: service_healthy}

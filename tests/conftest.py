@@ -11,7 +11,21 @@ from tests.arena import Arena
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+# Tests run two at a time, and the libraries' idle threads would spin on each other's core.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 ROOT = Path(__file__).parents[1]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share the container engine, or a costly cohort, stay in one process."""
+    for item in items:
+        if "engine" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("containers"))
+        elif item.path.parent.name == "imaging":
+            item.add_marker(pytest.mark.xdist_group(item.path.name))
 
 
 def need(what, present):

@@ -116,9 +116,9 @@ def close(
 
 @app.command()
 def publish(slug: Slug, yes: Yes = False, as_json: AsJson = False) -> None:
-    """Show the test results to teams, for good."""
+    """Show the test results to teams."""
     server = client()
-    confirm(yes, f"Publish the test results of {slug}? They become final.")
+    confirm(yes, f"Publish the test results of {slug}? This cannot be taken back.")
     show(as_json, server.publish(slug), f"Published at {server.url}/challenges/{slug}")
 
 

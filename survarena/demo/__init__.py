@@ -1,6 +1,7 @@
 """`survarena demo`: example challenges, set up through the same API as any other."""
 
 import json
+import secrets
 import shlex
 import shutil
 import sys
@@ -13,6 +14,7 @@ from survarena.client import Client
 from survarena.connection import ServerError
 from survarena.demo import cohort, entries, head_and_neck, landmark
 from survarena_cohort.extras import installed
+from survarena_server.accounts import passwords
 from survarena_server.accounts import service as accounts
 from survarena_server.errors import Conflict
 from survarena_server.installation import Installation
@@ -30,13 +32,16 @@ def _tokens(installation: Installation, logins: Path) -> dict[str, str]:
                 r: accounts.add_user(session, f"{r}@example.org", r == ROLES[0]) for r in ROLES
             }
             tokens = {role: accounts.new_token(session, user) for role, user in users.items()}
-            logins.write_text(json.dumps(tokens))
+            password_hash = passwords.hashed(password := secrets.token_hex(8))
+            for user in users.values():
+                user.password_hash = password_hash
+            logins.write_text(json.dumps(tokens | {"password": password}))
     return dict(json.loads(logins.read_text()))
 
 
 def _seed(url: str, tokens: dict[str, str], folder: Path) -> None:
     """Each step is skipped where it has been done, so an interrupted start carries on."""
-    clients = {role: Client(url, token) for role, token in tokens.items()}
+    clients = {role: Client(url, tokens[role]) for role in ROLES}
     organizer = clients["organizer"]
     existing = {challenge["slug"] for challenge in organizer.challenges()}
     if LANDMARK not in existing:
@@ -55,9 +60,9 @@ def _seed(url: str, tokens: dict[str, str], folder: Path) -> None:
         for team, models in entries.TEAMS.items():
             sent = {row["name"] for row in clients[team].submissions(slug)}
             for name in (name for name in models if name not in sent):
-                clients[team].submit(
-                    slug, entries.predict(models[name], data, phase["split"]), name
-                )
+                predictions = entries.predict(models[name], data, phase["split"])
+                id = clients[team].submit(slug, predictions, name)["id"]
+                clients[team].describe(id, ["emr"], name.replace("-", " ").capitalize())
         if slug == OPEN:
             example = entries.predict(entries.weibull, data, phase["split"])
             example.to_csv(folder / "example-predictions.csv", index=False)
@@ -100,7 +105,8 @@ Take part in the open one, from another terminal:
   {command} submit {OPEN} {example} --name first-try --wait
   {command} leaderboard {OPEN}
 
-The organizer's token, for the same commands or the sign-in page: {tokens["organizer"]}
+In the browser, sign in as newcomer@example.org or organizer@example.org, with the password
+{tokens["password"]}. The organizer's token is {tokens["organizer"]}
 Ctrl-C stops the server."""
 
 

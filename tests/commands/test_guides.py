@@ -1,5 +1,6 @@
 """The guides' own code blocks, run as they are written."""
 
+import yaml
 import os
 import re
 import shutil
@@ -32,7 +33,7 @@ def test_a_challenge_by_the_book(tmp_path):
         follow(re.search(r"python -c .*", example.read_text())[0])
         organizer, member = re.findall(r"sa_\w+", follow(accounts))
         follow(create, organizer)
-        ask, download = join.splitlines()
+        ask, download = join.split("\n", 1)
         follow(ask, member)
         follow("survarena team approve breast 'Our team'", organizer)
         follow(download, member)
@@ -40,6 +41,14 @@ def test_a_challenge_by_the_book(tmp_path):
         assert "scored" in follow(blocks("api.md", "python")[0], member, ("python", "-c"))
         assert "Published" in follow(finish, organizer)
         follow("survarena download breast --to all --hidden", organizer)
+
+        ask, run_there, read = blocks("sites.md", "sh")
+        spec = yaml.safe_load(example.read_text())
+        shutil.copy(tmp_path / spec["data"]["table"], tmp_path / "patients.csv")
+        own = {key: spec[key] for key in ("endpoint", "origin", "data")}
+        (tmp_path / "cohort.yaml").write_text(yaml.safe_dump(own | {"challenge": "breast"}))
+        assert "Sent." in follow(run_there, re.search(r"ss_\w+", follow(ask, organizer))[0])
+        assert "north: 686 patients" in follow(read, organizer)
     assert (tmp_path / "results" / "report.html").is_file()
 
     test = pd.read_csv(tmp_path / "all" / "test.csv")

@@ -3,8 +3,6 @@
 import email
 import email.policy
 import re
-import sys
-from contextlib import contextmanager
 
 import httpx
 import pytest
@@ -12,9 +10,9 @@ from aiosmtpd.controller import Controller
 
 from survarena import Client, ServerError
 from tests.arena import Arena
-from tests.conftest import ROOT
-from tests.processes import Daemon, answers, free_port, run, wait_until
+from tests.processes import free_port, run, wait_until
 from tests.web.people import PASSWORD
+from tests.web.provider import Provider, new_key
 
 AT = "/challenges/trial"
 
@@ -227,44 +225,43 @@ def test_joining_takes_the_team_an_organizer_and_the_agreement(arena):
     refused("no such challenge")
 
 
-@contextmanager
-def with_provider(folder):
-    url = f"http://127.0.0.1:{(port := free_port())}"
-    command = [sys.executable, "-m", "tests.web.provider", port]
-    settings = {"oidc_issuer": url, "oidc_client_id": "arena", "oidc_client_secret": "secret"}
-    with (
-        Daemon(
-            command, folder / "provider.log", {"AUTHLIB_INSECURE_TRANSPORT": "1"}, cwd=ROOT
-        ) as provider,
-        Arena(folder, **settings) as arena,
-    ):
-        provider.wait_for(lambda: answers(f"{url}/.well-known/openid-configuration"))
-        yield arena, url
+@pytest.fixture
+def federated(tmp_path):
+    client = {"oidc_client_id": "arena", "oidc_client_secret": "secret"}
+    with Provider() as provider, Arena(tmp_path, oidc_issuer=provider.url, **client) as arena:
+
+        def sign_in(sub, **claims):
+            provider.claims = {"sub": sub} | claims
+            (browser := Browser(arena)).get("/oidc/start")
+            return browser.user
+
+        yield arena, provider, sign_in
 
 
-def test_oidc(tmp_path):
-    def way_back(browser, subject, **claims):
-        browser.put(f"{url}/users/{subject}", json=claims)
-        asked = browser.get("/oidc/start?next=/account").url
-        assert asked.params["code_challenge_method"] == "S256" and asked.params["nonce"]
-        own = {"data": {"sub": subject}, "headers": {"Origin": url}, "follow_redirects": False}
-        return browser.post(asked, **own).headers["location"]
+def test_oidc_links_an_address_only_when_the_provider_vouches_for_it(federated):
+    arena, provider, sign_in = federated
+    squatter = signed_up(arena, "ann@example.org")
+    assert sign_in("eve", email="ann@example.org", email_verified=False) is None
+    assert sign_in("ann", email="Ann@example.org", email_verified=True) == "ann@example.org"
+    assert squatter.user is None
+    assert sign_in("ann", email="married@example.org") == "ann@example.org"
+    assert sign_in("heir", email="ann@example.org", email_verified=True) is None
+    assert sign_in("bob") is None
+    provider.user_info = {"email": "bob@example.org"}
+    assert sign_in("bob") == "bob@example.org"
 
-    def sign_in(subject, **claims):
-        (browser := Browser(arena)).get(way_back(browser, subject, **claims))
-        return browser.user
 
-    with with_provider(tmp_path) as (arena, url):
-        squatter = signed_up(arena, "ann@example.org")
-        assert sign_in("eve", email="ann@example.org", email_verified=False) is None
-        assert sign_in("ann", email="Ann@example.org", email_verified=True) == "ann@example.org"
-        assert squatter.user is None
-        assert sign_in("ann", email="married@example.org") == "ann@example.org"
-        assert sign_in("heir", email="ann@example.org", email_verified=True) is None
-        assert sign_in("nameless") is None
-        link = way_back(starter := Browser(arena), "bob", email="bob@example.org")
-        assert Browser(arena).get(link).status_code == 401  # its state belongs to another browser
-        assert starter.get(link).url.path == "/account" and starter.user == "bob@example.org"
+def test_oidc_takes_no_token_that_is_not_for_this_sign_in(federated):
+    arena, provider, sign_in = federated
+    for wrong in ({"iss": "http://127.0.0.1:1"}, {"aud": "other"}, {"nonce": "old"}, {"exp": 1}):
+        assert sign_in("ann", email="ann@example.org", **wrong) is None
+    provider.signing_key = new_key()
+    assert sign_in("ann", email="ann@example.org") is None
+    provider.signing_key, starter, link = provider.key, Browser(arena), "/oidc/start?next=/account"
+    for _ in range(2):
+        link = starter.get(link, follow_redirects=False).headers["location"]
+    assert Browser(arena).get(link).status_code == 401  # its state belongs to another browser
+    assert starter.get(link).url.path == "/account" and starter.user == "ann@example.org"
 
 
 def test_a_revoked_token_stops_working(embedded):

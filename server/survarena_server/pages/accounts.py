@@ -148,7 +148,7 @@ def _provider(request: Request) -> Any:
 
 
 def _failed(error: Exception) -> NotSignedIn:
-    log.warning("an OIDC sign-in failed: %s", type(error).__name__)
+    log.warning("an OIDC sign-in failed: %s: %.200a", type(error).__name__, str(error))
     return NotSignedIn("the sign-in through your institution did not succeed; try again")
 
 
