@@ -72,7 +72,7 @@ def until_the_close(stage: Stage, command: Command, folder: Path, size: Size) ->
     waits = []
     for number, file in enumerate(files[1:], start=1):
         team = stage.teams[number % size.teams]
-        if number < 6:
+        if number < 4:
             stage.organizer.wait_for_jobs("trial")
             waits.append(seconds(partial(scored, team, file)))
         else:
@@ -80,6 +80,7 @@ def until_the_close(stage: Stage, command: Command, folder: Path, size: Size) ->
     median = statistics.median(waits)
     report(f"  upload to scored: {median:.2f} s", median < 0.5 if size.patients == 2500 else None)
     command("organizer", "challenge close trial --yes")
+    report(f"  the analyses: {seconds(lambda: stage.organizer.wait_for_jobs('trial')):.0f} s more")
     return files
 
 

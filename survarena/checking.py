@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from survarena_baselines.fitting import fit_baseline
 from survarena_baselines.interface import CannotFit, at_chance
 from survarena_cohort.baselines import Baseline
@@ -11,6 +13,9 @@ from survarena_cohort.checks import check
 from survarena_cohort.imaging.finding import LocalImages
 from survarena_cohort.imaging.workbench import Progress, Workbench
 from survarena_cohort.reading import Reading, read_cohort
+
+# A signal shows in a sample, so a very large table is thinned for the trial.
+CELLS_TRIED, FEWEST_TRIED = 4_000_000, 3000
 
 
 def read_local(path: Path, progress: Progress = lambda *_: None) -> tuple[ChallengeFile, Reading]:
@@ -41,7 +46,9 @@ def check_file(path: Path, progress: Progress = lambda *_: None) -> dict[str, An
         train = reading.cohort.part("train")
         for baseline in _tabular_inputs(challenge):
             try:
-                model = fit_baseline(baseline, train, challenge.horizon_months).learner
+                most = max(FEWEST_TRIED, CELLS_TRIED // max(len(baseline.features or []), 1))
+                tried = train.take(np.arange(0, len(train.ids), -(-len(train.ids) // most)))
+                model = fit_baseline(baseline, tried, challenge.horizon_months).learner
             except CannotFit as error:
                 findings["warnings"].append(f"{baseline.name} will not be entered: {error}")
                 continue

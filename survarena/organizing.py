@@ -90,11 +90,16 @@ class Organizing(Connection):
         slug: str,
         timeout: float | None = None,
         tell: Callable[[list[Json]], None] | None = None,
+        decisive: bool = False,
     ) -> list[Json]:
-        """Return the jobs that failed. `tell` is given the unfinished ones at each look."""
+        """Return the jobs that failed. `tell` is given the unfinished ones at each look.
+
+        With `decisive`, only those count that can change a leaderboard, and not its analyses.
+        """
         pause = pauses(timeout, f"the jobs of {slug}")
         while True:
             jobs = self.insist("GET", "challenges", slug, "jobs")["jobs"]
+            jobs = [job for job in jobs if job["decisive"] or not decisive]
             unfinished = [job for job in jobs if job["state"] != "failed"]
             if not unfinished:
                 return list(jobs)

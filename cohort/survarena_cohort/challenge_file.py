@@ -224,13 +224,13 @@ class ChallengeFile(Block):
         if len({ENSEMBLE, *(base.name for base in self.baselines)}) <= len(self.baselines):
             raise ValueError(f"baselines: each needs a name of its own, other than {ENSEMBLE}")
         data = self.data
-        for base in self.baselines:
-            if lack := base.lacks(data.described, bool(data.images), bool(data.tumour_sizes)):
-                raise ValueError(f"baselines: {base.name} needs {lack}")
         named = [name for baseline in self.baselines for name in baseline.features or []]
         named += (self.subgroups or []) + (self.dependence or [])
         if unknown := sorted(set(named) - set(data.described)):
             raise ValueError(f"{listed(unknown)} must be listed under data.features to be used")
+        for base in self.baselines:
+            if lack := base.lacks(data.described, bool(data.images), bool(data.tumour_sizes)):
+                raise ValueError(f"baselines: {base.name} needs {lack}")
         return self
 
     @property

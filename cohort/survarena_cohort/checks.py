@@ -19,6 +19,7 @@ from survarena_scoring.bootstrap import bootstrap
 from survarena_scoring.entry import Entry
 from survarena_scoring.intervals import figure
 from survarena_scoring.kaplan_meier import kaplan_meier
+from survarena_scoring.machine import in_threads
 from survarena_scoring.protocol import FEW, Z
 from survarena_scoring.timeline import Timeline
 
@@ -67,7 +68,12 @@ def _describe_features(cohort: Cohort, horizon: float) -> list[dict[str, Any]]:
     entries = []
     for name, values in train.features.items():
         if is_number(values):
-            score = values.fillna(values.median() if values.count() else 0).to_numpy()
+            filled = (
+                values.fillna(values.median() if values.count() else 0)
+                if values.hasnans
+                else values
+            )
+            score = filled.to_numpy()
         else:
             score = level_means(pd.factorize(values, use_na_sentinel=False)[0], case)
         entries.append(Entry(str(name), score, score))
@@ -88,17 +94,19 @@ def _leaks(challenge: ChallengeFile, cohort: Cohort) -> Iterator[tuple[str, str]
     parts = {"": cohort} | {f"in the {s} split, ": cohort.part(s) for s in challenge.split.names}
     witnesses = {w: Witness(p.time, p.event, challenge.horizon_months) for w, p in parts.items()}
     outcome_columns = {name_key(column) for column in challenge.data.outcome.columns}
-    for name, feature in challenge.data.features.items():
-        if name_key(feature.column) in outcome_columns:
-            yield name, "the outcome is read from this very column"
-            continue
+
+    def leak(name: str) -> str | None:
+        if name_key(challenge.data.features[name].column) in outcome_columns:
+            return "the outcome is read from this very column"
         found = (
             where + how
             for where, part in parts.items()
             if (how := witnesses[where].betrayal(part.features[name]))
         )
-        if how := next(found, None) or identifying(cohort.features[name]):
-            yield name, how
+        return next(found, None) or identifying(cohort.features[name])
+
+    names = list(challenge.data.features)
+    return ((name, how) for name, how in zip(names, in_threads(leak, names), strict=True) if how)
 
 
 def _too_small(splits: dict[str, dict[str, Any]], horizon: float) -> Iterator[str]:
@@ -118,7 +126,7 @@ def _too_small(splits: dict[str, dict[str, Any]], horizon: float) -> Iterator[st
 def _oddities(cohort: Cohort) -> Iterator[str]:
     train = cohort.split == "train"
     for name, values in cohort.features.items():
-        if values[train].nunique(dropna=False) == 1:
+        if values[train][:100].nunique(dropna=False) == 1 == values[train].nunique(dropna=False):
             yield f"feature {name} is the same for every training patient"
         elif not is_number(values):
             unseen = set(values[~train].dropna()) - set(values[train])

@@ -1,6 +1,7 @@
 """From a table's column to a feature: numbers with NaN, or levels with None."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Collection
 from typing import Any
@@ -26,7 +27,7 @@ def read_levels(column: Column, feature: Feature, faults: list[Fault]) -> NDArra
         spellings = Counter(column.text)
         for text in sorted(spellings, key=lambda text: (-spellings[text], text)):
             key = level_key(text)
-            level_of.setdefault(key, key if key.isdigit() else text)
+            level_of.setdefault(key, key if key.isdigit() else unicodedata.normalize("NFC", text))
     else:
         for level, values in feature.levels.items():
             level_of |= dict.fromkeys(map(level_key, values), level)

@@ -9,11 +9,12 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from scipy import special, stats
+from scipy import special
 
 from survarena_cohort.cohort import is_number
 from survarena_cohort.faults import quoted
 from survarena_scoring.entry import Flags, Floats, Indices
+from survarena_scoring.ordering import correlation, midranks, places_of
 
 SEPARATION = 0.95  # AUROC
 GAP_SEPARATION = 0.85
@@ -40,16 +41,14 @@ def _separation(ranks: Floats, labels: Flags) -> float:
 
 
 def _correlation(ranks: Floats, times: Floats) -> float:
-    if len(ranks) < 20 or np.ptp(ranks) == 0 or np.ptp(times) == 0:
-        return 0
-    return abs(float(np.corrcoef(ranks, times)[0, 1]))
+    return abs(correlation(ranks, times)) if len(ranks) >= 20 else 0
 
 
 class Witness:
     """One set of patients' outcomes, to hold features against."""
 
     def __init__(self, time: Floats, event: Flags, horizon: float) -> None:
-        self.event, self.time_ranks = event, stats.rankdata(time)
+        self.event, self.time_ranks = event, midranks(places_of(time))
         case = event & (time <= horizon)
         everyone = np.ones(len(time), dtype=bool)
         self.labels = {
@@ -66,17 +65,16 @@ class Witness:
         gaps = values.isna().to_numpy()
         if gaps.any():
             yield from self._by_level("gaps", gaps * 1, ["a value", "a gap"], GAP_SEPARATION)
-        if not is_number(values) or values.nunique() <= 10:
+        places = places_of(values.to_numpy()) if is_number(values) else None
+        if places is None or places[~gaps].max(initial=0) < 10:
             codes, levels = pd.factorize(values, use_na_sentinel=False)
             names = ["a gap" if pd.isna(level) else quoted(level) for level in levels]
             yield from self._by_level("values", codes, names, SEPARATION)
-        if is_number(values):
-            numbers = values.to_numpy()
-            ranks = np.zeros(len(values))
-            ranks[~gaps] = stats.rankdata(numbers[~gaps])
+        if places is not None:
+            ranks = midranks(places)  # gaps come last, and so move no rank
             for what, (known, label) in self.labels.items():
                 rows = known & ~gaps
-                among = ranks[rows] if known.all() else stats.rankdata(numbers[rows])
+                among = midranks(places[rows])
                 if (auroc := _separation(among, label[rows])) >= SEPARATION:
                     yield f"its values tell {what} (AUROC {auroc:.2f})"
             for whose, rows in self.strata.items():
@@ -89,7 +87,10 @@ class Witness:
         few_levels = len(names) * 10 <= len(codes)
         for what, (known, label) in self.labels.items():
             rates = level_means(codes[known], label[known])
-            if few_levels and (auroc := _separation(stats.rankdata(rates), label[known])) >= bar:
+            if (
+                few_levels
+                and (auroc := _separation(midranks(places_of(rates)), label[known])) >= bar
+            ):
                 yield f"its {kind} tell {what} (AUROC {auroc:.2f})"
         sizes, events = np.bincount(codes), np.bincount(codes, self.event).astype(int)
         by_chance = special.bdtrc(events - 1, sizes, self.event.mean())

@@ -13,6 +13,7 @@ from survarena_cohort.outcomes import ID_NAMES, blank_faults, id_faults
 from survarena_cohort.tables import Column, Limits, Source, Table, name_key, read_table
 from survarena_cohort.tables.column import Texts
 from survarena_scoring.entry import Entry, Floats, Indices
+from survarena_scoring.ordering import correlation, midranks, places_of
 from survarena_scoring.protocol import curve_months
 
 RISK_NAMES = ("risk", "survival_event")
@@ -162,15 +163,8 @@ def unpacked(content: bytes, name: str, baseline: bool = False) -> Entry:
     return Entry(name, array[:, 0], array[:, 1], curves, baseline)
 
 
-def _ranks(scores: Floats) -> Floats:
-    _, places, sizes = np.unique(scores, return_inverse=True, return_counts=True)
-    ranks = (np.cumsum(sizes) - (sizes + len(scores)) / 2)[places]
-    return np.asarray(ranks / max(math.sqrt(ranks @ ranks), 1e-9))
-
-
 def runs_against(left: Floats, right: Floats) -> bool:
-    """By Spearman's correlation, written out because scipy.stats takes 0.5 s to import."""
-    return bool(_ranks(left) @ _ranks(right) < AGAINST)
+    return correlation(midranks(places_of(left)), midranks(places_of(right))) < AGAINST
 
 
 def against_baselines(entry: Entry, baselines: Sequence[Entry]) -> list[str]:

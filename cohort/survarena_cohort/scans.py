@@ -15,6 +15,8 @@ from survarena_scoring.entry import Flags, Floats, Indices
 
 # No sum of five lesions' diameters comes near it.
 LARGEST_MM = 2000
+# Below a table of scans, such a row would pass for one more patient.
+_SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average", "median")
 
 
 @dataclass(frozen=True)
@@ -116,6 +118,7 @@ def read_scans(
     table = read_table(source, [*ID_NAMES, "time", "sld"], label="tumour sizes")
     ids, times = table.column(*ID_NAMES), table.column("time")
     faults = ids.faults(ids.text == "", "the id is blank")
+    faults += ids.faults(ids.among(_SUMMARIES), "{} is no patient; remove the row")
     time = in_months(times.numbers(faults), time_unit)
     refuse_any(faults)
     names, patient = np.unique(ids.text, return_inverse=True)

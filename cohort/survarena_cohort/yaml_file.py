@@ -1,7 +1,7 @@
 """From a YAML file to a checked model, with faults that name their line."""
 
 import re
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
 import yaml
 from pydantic import (
@@ -11,6 +11,7 @@ from pydantic import (
     Field,
     StringConstraints,
     ValidationError,
+    model_validator,
 )
 from pydantic_core import ErrorDetails
 
@@ -37,6 +38,12 @@ Slug = Annotated[str, AfterValidator(_slug), Field(json_schema_extra={"pattern":
 Line = Annotated[str, StringConstraints(min_length=1, max_length=200, strip_whitespace=True)]
 
 
+def _choices(kind: Any) -> dict[str, str]:
+    if get_origin(kind) is Literal:
+        return {word.casefold(): word for word in get_args(kind) if isinstance(word, str)}
+    return {key: word for part in get_args(kind) for key, word in _choices(part).items()}
+
+
 class Block(BaseModel):
     """A part of a YAML file. Unknown keys are refused, since they are nearly always slips."""
 
@@ -47,6 +54,20 @@ class Block(BaseModel):
         coerce_numbers_to_str=True,
         use_attribute_docstrings=True,
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _choices_in_any_case(cls, given: Any) -> Any:
+        def spelt(value: Any, choices: dict[str, str]) -> Any:
+            if isinstance(value, list):
+                return [spelt(item, choices) for item in value]
+            return choices.get(value.casefold(), value) if isinstance(value, str) else value
+
+        if not isinstance(given, dict):
+            return given
+        keys = (key for key in given if key in cls.model_fields)
+        choices = {key: _choices(cls.model_fields[key].annotation) for key in keys}
+        return given | {key: spelt(given[key], found) for key, found in choices.items() if found}
 
 
 class _Document:

@@ -18,6 +18,7 @@ def upgrade() -> None:
         sa.Column("action", sa.Text(), nullable=False),
         sa.Column("at", sa.DateTime(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_audit_events")),
+        sqlite_autoincrement=True,
     )
     with op.batch_alter_table("audit_events", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_audit_events_folder"), ["folder"], unique=False)
@@ -46,6 +47,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_challenges")),
         sa.UniqueConstraint("folder", name=op.f("uq_challenges_folder")),
         sa.UniqueConstraint("slug", name=op.f("uq_challenges_slug")),
+        sqlite_autoincrement=True,
     )
     op.create_table(
         "heartbeats",
@@ -56,6 +58,7 @@ def upgrade() -> None:
         sa.Column("alive_until", sa.DateTime(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_heartbeats")),
         sa.UniqueConstraint("worker", name=op.f("uq_heartbeats_worker")),
+        sqlite_autoincrement=True,
     )
     op.create_table(
         "users",
@@ -69,6 +72,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_users")),
         sa.UniqueConstraint("email", name=op.f("uq_users_email")),
         sa.UniqueConstraint("identity", name=op.f("uq_users_identity")),
+        sqlite_autoincrement=True,
     )
     op.create_table(
         "acceptances",
@@ -88,6 +92,7 @@ def upgrade() -> None:
             "number",
             name=op.f("uq_acceptances_challenge_id_user_id_number"),
         ),
+        sqlite_autoincrement=True,
     )
     with op.batch_alter_table("acceptances", schema=None) as batch_op:
         batch_op.create_index(
@@ -108,6 +113,7 @@ def upgrade() -> None:
         sa.UniqueConstraint(
             "challenge_id", "number", name=op.f("uq_agreements_challenge_id_number")
         ),
+        sqlite_autoincrement=True,
     )
     with op.batch_alter_table("agreements", schema=None) as batch_op:
         batch_op.create_index(
@@ -124,6 +130,7 @@ def upgrade() -> None:
             ["challenge_id"], ["challenges.id"], name=op.f("fk_announcements_challenge_id")
         ),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_announcements")),
+        sqlite_autoincrement=True,
     )
     with op.batch_alter_table("announcements", schema=None) as batch_op:
         batch_op.create_index(
@@ -144,6 +151,7 @@ def upgrade() -> None:
             ["challenge_id"], ["challenges.id"], name=op.f("fk_baselines_challenge_id")
         ),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_baselines")),
+        sqlite_autoincrement=True,
     )
     with op.batch_alter_table("baselines", schema=None) as batch_op:
         batch_op.create_index(
@@ -161,6 +169,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["user_id"], ["users.id"], name=op.f("fk_drafts_user_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_drafts")),
         sa.UniqueConstraint("folder", name=op.f("uq_drafts_folder")),
+        sqlite_autoincrement=True,
     )
     with op.batch_alter_table("drafts", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_drafts_user_id"), ["user_id"], unique=False)
@@ -178,6 +187,7 @@ def upgrade() -> None:
         sa.UniqueConstraint(
             "challenge_id", "user_id", name=op.f("uq_organizers_challenge_id_user_id")
         ),
+        sqlite_autoincrement=True,
     )
     with op.batch_alter_table("organizers", schema=None) as batch_op:
         batch_op.create_index(
@@ -203,6 +213,7 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_phases")),
         sa.UniqueConstraint("challenge_id", "name", name=op.f("uq_phases_challenge_id_name")),
+        sqlite_autoincrement=True,
     )
     with op.batch_alter_table("phases", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_phases_challenge_id"), ["challenge_id"], unique=False)
@@ -222,6 +233,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_sites")),
         sa.UniqueConstraint("challenge_id", "key", name=op.f("uq_sites_challenge_id_key")),
         sa.UniqueConstraint("token_digest", name=op.f("uq_sites_token_digest")),
+        sqlite_autoincrement=True,
     )
     with op.batch_alter_table("sites", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_sites_challenge_id"), ["challenge_id"], unique=False)
@@ -240,6 +252,7 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_teams")),
         sa.UniqueConstraint("challenge_id", "key", name=op.f("uq_teams_challenge_id_key")),
+        sqlite_autoincrement=True,
     )
     with op.batch_alter_table("teams", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_teams_challenge_id"), ["challenge_id"], unique=False)
@@ -255,6 +268,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["user_id"], ["users.id"], name=op.f("fk_tokens_user_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_tokens")),
         sa.UniqueConstraint("digest", name=op.f("uq_tokens_digest")),
+        sqlite_autoincrement=True,
     )
     with op.batch_alter_table("tokens", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_tokens_user_id"), ["user_id"], unique=False)
@@ -275,6 +289,7 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_versions")),
         sa.UniqueConstraint("challenge_id", "number", name=op.f("uq_versions_challenge_id_number")),
+        sqlite_autoincrement=True,
     )
     with op.batch_alter_table("versions", schema=None) as batch_op:
         batch_op.create_index(
@@ -292,6 +307,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["phase_id"], ["phases.id"], name=op.f("fk_boards_phase_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_boards")),
         sa.UniqueConstraint("phase_id", name=op.f("uq_boards_phase_id")),
+        sqlite_autoincrement=True,
     )
     op.create_table(
         "image_uploads",
@@ -308,6 +324,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["team_id"], ["teams.id"], name=op.f("fk_image_uploads_team_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_image_uploads")),
         sa.UniqueConstraint("public_id", name=op.f("uq_image_uploads_public_id")),
+        sqlite_autoincrement=True,
     )
     with op.batch_alter_table("image_uploads", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_image_uploads_phase_id"), ["phase_id"], unique=False)
@@ -330,6 +347,7 @@ def upgrade() -> None:
         sa.UniqueConstraint(
             "challenge_id", "user_id", name=op.f("uq_members_challenge_id_user_id")
         ),
+        sqlite_autoincrement=True,
     )
     with op.batch_alter_table("members", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_members_challenge_id"), ["challenge_id"], unique=False)
@@ -347,6 +365,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["site_id"], ["sites.id"], name=op.f("fk_site_reports_site_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_site_reports")),
         sa.UniqueConstraint("site_id", "digest", name=op.f("uq_site_reports_site_id_digest")),
+        sqlite_autoincrement=True,
     )
     with op.batch_alter_table("site_reports", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_site_reports_site_id"), ["site_id"], unique=False)
@@ -367,6 +386,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["team_id"], ["teams.id"], name=op.f("fk_tickets_team_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_tickets")),
         sa.UniqueConstraint("digest", name=op.f("uq_tickets_digest")),
+        sqlite_autoincrement=True,
     )
     op.create_table(
         "image_parts",
@@ -379,6 +399,7 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_image_parts")),
         sa.UniqueConstraint("upload_id", "number", name=op.f("uq_image_parts_upload_id_number")),
+        sqlite_autoincrement=True,
     )
     op.create_table(
         "submissions",
@@ -418,6 +439,7 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_submissions")),
         sa.UniqueConstraint("public_id", name=op.f("uq_submissions_public_id")),
+        sqlite_autoincrement=True,
     )
     with op.batch_alter_table("submissions", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_submissions_phase_id"), ["phase_id"], unique=False)
@@ -456,6 +478,7 @@ def upgrade() -> None:
         ),
         sa.ForeignKeyConstraint(["team_id"], ["teams.id"], name=op.f("fk_jobs_team_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_jobs")),
+        sqlite_autoincrement=True,
     )
     with op.batch_alter_table("jobs", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_jobs_challenge_id"), ["challenge_id"], unique=False)
@@ -482,6 +505,7 @@ def upgrade() -> None:
         sa.UniqueConstraint(
             "site_id", "submission_id", name=op.f("uq_site_requests_site_id_submission_id")
         ),
+        sqlite_autoincrement=True,
     )
     with op.batch_alter_table("site_requests", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_site_requests_site_id"), ["site_id"], unique=False)

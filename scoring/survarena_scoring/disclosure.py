@@ -4,7 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from survarena_scoring.entry import Entry, Floats, Indices
+from survarena_scoring.entry import Entry, Floats
+from survarena_scoring.ordering import midranks, places_of
 
 # A figure must rest on at least this many patients, and a count must reach the second.
 CROWD, SMALL_CELL = 10, 5
@@ -38,16 +39,10 @@ def singles_out(entry: Entry) -> bool:
     )
 
 
-def _places(scores: Floats) -> tuple[Indices, Floats]:
-    """Each patient's place among the distinct scores, and their rank with ties averaged."""
-    _, places, sizes = np.unique(scores, return_inverse=True, return_counts=True)
-    return places, (np.cumsum(sizes) - sizes / 2)[places]
-
-
 def _few_moved(first: Floats, second: Floats) -> bool:
     """Whether the two orders, ties included, become one when 1 to 9 patients are left out."""
-    (left, left_ranks), (right, right_ranks) = _places(first), _places(second)
-    if np.count_nonzero(np.abs(left_ranks - right_ranks) >= CROWD) >= CROWD:
+    left, right = places_of(first), places_of(second)
+    if np.count_nonzero(np.abs(midranks(left) - midranks(right)) >= CROWD) >= CROWD:
         return False
     # The heaviest chain of cells that rises in both, by a Fenwick tree of maxima.
     cells, weights = np.unique(np.column_stack([left, -right]), axis=0, return_counts=True)

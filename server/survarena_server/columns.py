@@ -3,8 +3,8 @@
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
-from sqlalchemy import JSON, DateTime, Dialect, ForeignKey, MetaData, Text, TypeDecorator
-from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+from sqlalchemy import JSON, DateTime, Dialect, ForeignKey, MetaData, Text, TypeDecorator, event
+from sqlalchemy.orm import DeclarativeBase, Mapped, Mapper, mapped_column
 
 
 def now() -> datetime:
@@ -48,3 +48,9 @@ class Base(DeclarativeBase):
     }
 
     id: Mapped[int] = mapped_column(primary_key=True, sort_order=-1)
+
+
+@event.listens_for(Base, "after_mapper_constructed", propagate=True)
+def _never_reuse_ids(mapper: Mapper[Base], model: type[Base]) -> None:
+    """SQLite would give a deleted row's id to the next, and so to whoever still held the old."""
+    Base.metadata.tables[model.__tablename__].dialect_kwargs["sqlite_autoincrement"] = True

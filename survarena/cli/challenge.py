@@ -83,7 +83,7 @@ def close(
     timeout: Annotated[float | None, typer.Option(help="Seconds to wait at most.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Close the open phase for good, and wait for its jobs."""
+    """Close the open phase for good, and wait until its leaderboard is final."""
     from survarena.connection import ServerError
 
     server = client()
@@ -101,7 +101,7 @@ def close(
         if waited > GIVE_UP_AFTER and all(job["waiting"] for job in jobs):
             raise ServerError("the phase is closed, but its jobs need a worker; start one")
 
-    if failed := server.wait_for_jobs(slug, timeout, report):
+    if failed := server.wait_for_jobs(slug, timeout, report, decisive=True):
         mend = "use `survarena submission rerun` or `cancel`, or `survarena challenge retry`"
         raise ServerError("\n".join(["the phase is closed, but", *map(_job_text, failed), mend]))
     following = next((p for p in closed["phases"] if p["state"] != "closed"), None)

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -18,6 +18,9 @@ from survarena.cli.output import (
     tell,
 )
 from survarena.cli.submission import submission_text
+
+if TYPE_CHECKING:
+    from survarena.client import Client
 
 app = typer.Typer()
 
@@ -110,6 +113,21 @@ def submit(
     return None
 
 
+def _await_analyses(server: "Client", slug: str) -> None:
+    """As long as a worker is there to compute them."""
+    from survarena.connection import pauses
+
+    pause, most = pauses(None, ""), 0
+    with progress_bars() as progress:
+        while left := sum(
+            job["kind"] == "analyse" and job["state"] != "failed" and not job["waiting"]
+            for job in server.jobs(slug)["jobs"]
+        ):
+            most = max(most, left)
+            progress("Analyses", most - left, most)
+            pause()
+
+
 @app.command()
 def leaderboard(
     slug: Slug,
@@ -127,6 +145,8 @@ def leaderboard(
 
     server = client()
     analyses |= report is not None and server.challenge(slug)["role"] == "organizer"
+    if analyses:
+        _await_analyses(server, slug)
     board = server.leaderboard(slug, phase, analyses)
     result = board.to_dict()
     if result["updating"]:

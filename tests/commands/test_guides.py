@@ -1,6 +1,5 @@
 """The guides' own code blocks, run as they are written."""
 
-import yaml
 import os
 import re
 import shutil
@@ -8,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pandas as pd
+import yaml
 
 from tests.conftest import ROOT
 from tests.processes import Server, run

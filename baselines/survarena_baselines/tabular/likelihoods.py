@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 from scipy import optimize, special
+from threadpoolctl import ThreadpoolController
 
 from survarena_scoring.cpu import censoring_weights
 from survarena_scoring.entry import Flags, Floats
@@ -11,6 +12,8 @@ from survarena_scoring.timeline import Timeline
 
 # From each patient's score to the negative log-likelihood and its gradient.
 Loss = Callable[[Floats], tuple[float, Floats]]
+
+_POOLS = ThreadpoolController()
 
 
 def horizon_weights(time: Floats, event: Flags, horizon: float) -> tuple[Floats, Flags]:
@@ -73,7 +76,9 @@ def ridge_path(matrix: Floats, loss: Loss, penalties: Sequence[float]) -> Iterat
 
     for penalty in penalties:
         options = {"gtol": 1e-7, "ftol": 1e-12, "maxiter": 2000}
-        coefficients = optimize.minimize(
-            objective, coefficients, (penalty,), "L-BFGS-B", jac=True, options=options
-        ).x
+        # NumPy and SciPy each have a pool of BLAS threads, and here they would fight for the cores.
+        with _POOLS.limit(limits=1, user_api="blas"):
+            coefficients = optimize.minimize(
+                objective, coefficients, (penalty,), "L-BFGS-B", jac=True, options=options
+            ).x
         yield coefficients

@@ -8,7 +8,7 @@ import pandas as pd
 from pydantic import AfterValidator, ConfigDict, Field, model_validator
 
 from survarena_cohort.external.brief import Brief, Expected, Sha256, rounded
-from survarena_cohort.features import MISSING, subgroup_labels
+from survarena_cohort.features import MISSING
 from survarena_cohort.tables import level_key
 from survarena_cohort.yaml_file import Block, Line
 from survarena_scoring.disclosure import CROWD, SMALL_CELL, shown_counts
@@ -127,15 +127,15 @@ def notices_of(report: dict[str, Any], brief: Brief, version: int) -> list[str]:
 
 def level_counts(values: pd.Series, expected: Expected) -> dict[str, int]:
     """In an order that the challenge fixes. Numbers are counted between training's quartiles."""
+    counts = {MISSING: int(values.isna().sum())}
     if expected.quantiles is None:
-        levels, labels = expected.levels or [], subgroup_labels(values.to_numpy())
-    else:
-        cuts = sorted(set(expected.quantiles[1:-1]))
-        levels = [f"up to {cuts[0]:g}"]
-        levels += [f"over {low:g}, to {high:g}" for low, high in pairwise(cuts)]
-        levels += [f"over {cuts[-1]:g}"]
-        labels = np.where(values.isna(), MISSING, np.array(levels)[np.searchsorted(cuts, values)])
-    return {level: int((labels == level).sum()) for level in (MISSING, *levels)}
+        found = values.value_counts()
+        return counts | {level: int(found.get(level, 0)) for level in expected.levels or []}
+    cuts = sorted(set(expected.quantiles[1:-1]))
+    between = (f"over {low:g}, to {high:g}" for low, high in pairwise(cuts))
+    levels = f"up to {cuts[0]:g}", *between, f"over {cuts[-1]:g}"
+    sizes = np.bincount(np.searchsorted(cuts, values.dropna()), minlength=len(levels))
+    return counts | dict(zip(levels, sizes.tolist(), strict=True))
 
 
 def mix_of(values: pd.Series, expected: Expected) -> Mix:

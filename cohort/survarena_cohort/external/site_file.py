@@ -120,11 +120,16 @@ def read_site(
 
 def patient_digests(cohort: Cohort) -> list[str]:
     """For each patient, a hash of all that a model or a metric reads. Ids do not count."""
-    rows = cohort.features.assign(**{":time": cohort.time, ":event": cohort.event})
-    texts = rows.to_csv(index=False, header=False, lineterminator="\0").split("\0")[:-1]
+    numbers = np.column_stack([cohort.time, cohort.event, cohort.features.select_dtypes(float)])
+    numbers = np.nan_to_num(numbers + 0.0, nan=np.inf).astype("<f8")
+    levels = cohort.features.select_dtypes(exclude=float).fillna("").to_numpy().tolist()
+    texts = list(map(repr, levels))
     if (scans := cohort.scans) is not None:
         for row, *scan in scans.to_frame(np.arange(len(texts), dtype=object)).to_numpy().tolist():
             texts[row] += repr(scan)
     for row, study in enumerate([] if cohort.studies is None else cohort.studies):
         texts[row] += study.identity()
-    return [hashlib.sha256(text.encode()).hexdigest() for text in texts]
+    return [
+        hashlib.sha256(row.tobytes() + text.encode()).hexdigest()
+        for row, text in zip(numbers, texts, strict=True)
+    ]

@@ -25,6 +25,8 @@ from survarena_cohort.tables.table import Table
 WORKBOOK, PARQUET = b"PK\x03\x04", b"PAR1"  # how such files begin
 SEPARATORS = ",;\t|"
 TITLE_ROWS = 50
+# R's write.table parts quoted names by spaces, and gives its column of row numbers no name.
+_SPACED, _ROW_NAMES = re.compile(r'"[^"\n]*" "'), re.compile(r'"[^\n]{0,999999}"\r?\n"\d+"')
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 Rows = Callable[[], Iterator[list[str]]]
 
@@ -140,8 +142,9 @@ def _from_parquet(upload: Upload, limits: Limits) -> Table:
 
 def _from_text(upload: Upload, keys: set[str], limits: Limits) -> Table:
     # By byte-order mark, then in this order. Detectors that guess take some UTF-8 for Windows text.
-    text = UnicodeDammit(upload.content, user_encodings=["utf-8", "windows-1252"]).unicode_markup
-    if text is None or "\0" in text:
+    decoded = UnicodeDammit(upload.content, user_encodings=["utf-8", "windows-1252"])
+    text = "\0" if decoded.unicode_markup is None else decoded.unicode_markup
+    if "\0" in text:
         message = "this is not CSV, TSV, xlsx or Parquet; save it as one of them, text as UTF-8"
         raise InputError(Fault(message, upload.name))
 
@@ -155,7 +158,10 @@ def _from_text(upload: Upload, keys: set[str], limits: Limits) -> Table:
         except csv.Error:
             return 0, 0
 
-    separator = max(SEPARATORS, key=fit)
+    separator = max(SEPARATORS + " " * bool(_SPACED.match(text)), key=fit)
+    if _ROW_NAMES.match(text):
+        header, first = islice(rows(separator, 2**21), 2)
+        text = f'""{separator}{text}' if len(first) == len(header) + 1 else text
     return _from_rows(upload.name, lambda: rows(separator), keys, limits, ragged=False)
 
 
@@ -217,7 +223,7 @@ def _from_rows(file: str, source: Rows, keys: set[str], limits: Limits, ragged: 
     chunks: list[list[pa.Array]] = [[] for _ in names]
     sample: list[list[str]] = []
     size = 0
-    while batch := list(islice(rows, max(1, 100_000 // width))):
+    while batch := list(islice(rows, max(1, 500_000 // width))):
         limits.check(file, rows=batch[-1][0], cells=len(numbers) * width)
         kept = []
         for number, row in batch:
@@ -238,7 +244,10 @@ def _from_rows(file: str, source: Rows, keys: set[str], limits: Limits, ragged: 
             kept.append(row)
         limits.check(file, size=size)
         sample = sample or kept[: 1 + 2000 // width]
-        for chunk, cells in zip(chunks, zip(*kept, strict=True), strict=False):
-            chunk.append(pa.array(cells, pa.string()))
+        # One conversion for the batch, since each has a fixed cost and a table may be wide.
+        by_row = pa.array(list(chain.from_iterable(kept)), pa.string())
+        by_column = by_row.take(np.arange(len(by_row)).reshape(-1, width).T.ravel())
+        for place, chunk in enumerate(chunks):
+            chunk.append(by_column.slice(place * len(kept), len(kept)))
     columns = [pa.chunked_array(chunk, pa.string()).combine_chunks() for chunk in chunks]
     return Table(file, names, columns, np.array(numbers), mark_in_use(chain(*sample)))

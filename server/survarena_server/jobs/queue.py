@@ -19,7 +19,7 @@ def queues_to_wake(session: Session) -> set[str]:
 def _add(session: Session, job: Job) -> None:
     """A team's next job goes one turn after its last, so a team with many cannot hog the queue."""
     waiting = select(func.min(Job.turn)).where(Job.state.in_(UNFINISHED), Job.queue == job.queue)
-    current = session.scalar(waiting) or 0
+    current = max(session.scalar(waiting) or 0, 0)
     own = waiting.with_only_columns(func.max(Job.turn) + 1).where(Job.team_id == job.team_id)
     job.turn = max(current, session.scalar(own) or 0)
     session.add(job)
@@ -78,3 +78,9 @@ def cancel_jobs(session: Session, submission: Submission) -> None:
     """A worker on one of them finds its lease gone, stops, and writes nothing."""
     own = update(Job).where(Job.submission_id == submission.id, Job.state != State.DONE)
     session.execute(own.values(state=State.CANCELLED, lease=None))
+
+
+def put_first(session: Session, submission: Submission) -> None:
+    """Somebody is waiting for its analyses."""
+    waiting = update(Job).filter_by(submission_id=submission.id, kind=Kind.ANALYSE)
+    session.execute(waiting.where(Job.state == State.QUEUED, Job.turn >= 0).values(turn=-1))

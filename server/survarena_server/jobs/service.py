@@ -6,7 +6,7 @@ from sqlalchemy.orm import Session, joinedload
 from survarena_server.challenges.models import Challenge
 from survarena_server.columns import Json, now
 from survarena_server.jobs import workers
-from survarena_server.jobs.models import UNFINISHED, Job, Kind, State
+from survarena_server.jobs.models import DECISIVE, UNFINISHED, Job, Kind, State
 from survarena_server.jobs.queue import queues_to_wake
 from survarena_server.submissions.models import NO_EXTRA, PLATFORM, Status, Submission
 
@@ -32,6 +32,7 @@ def describe(job: Job, challenge: Challenge, served: set[str]) -> Json:
     return {
         "kind": job.kind,
         "subject": subject,
+        "decisive": job.kind in DECISIVE,
         "phase": next((p.name for p in challenge.phases if p.id == job.phase_id), None),
         "state": job.state,
         "queue": job.queue,

@@ -8,6 +8,7 @@ from survarena_server.columns import Json
 from survarena_server.errors import NotFound
 from survarena_server.jobs.models import Kind
 from survarena_server.jobs.products import Product
+from survarena_server.jobs.queue import put_first
 from survarena_server.leaderboards.service import Shown, leaderboard
 from survarena_server.submissions.service import find
 
@@ -33,7 +34,9 @@ def entry(access: Access, slug: str, id: str) -> Json:
         exact = blinding.sees_exactly(viewer, challenge.test_phase, f"the analyses of entry {id}")
     installation, digest = access.installation, row.analyses_digest
     analyses = json.loads(installation.files(challenge).get(digest)) if digest else None
-    updating = analyses is None
+    if updating := analyses is None:
+        with installation.write() as session:
+            put_first(session, row)
     if not exact:  # what is scored cannot change once it is published
         detail = {"team": row.team_id, "subject": "a team's curves"}
         published = str(challenge.published_at)

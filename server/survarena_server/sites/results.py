@@ -28,7 +28,7 @@ def results(access: Access, slug: str) -> Json:
     if sites and not viewer.site:
         detail = {"reports": [report.id for report in reports.values()], "subject": "the sites"}
         summary = Product(challenge, Kind.SUMMARIZE, state, detail).json(access.installation)
-    found = blinding.rounded(summary or {"entries": [], "sites": {}})
+    found = summary or {"entries": [], "sites": {}}
     return {
         "challenge": slug,
         "protocol": challenge.scoring | {"primary_metric": challenge.protocol.ranking[0]},

@@ -119,4 +119,4 @@ def summary(assignment: Assignment) -> Json:
 
 
 def run(assignment: Assignment) -> None:
-    assignment.deliver(json.dumps(summary(assignment)).encode())
+    assignment.deliver(json.dumps(blinding.rounded(summary(assignment))).encode())
