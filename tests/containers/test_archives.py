@@ -10,7 +10,7 @@ import zstandard
 from survarena_sandbox import archives
 from survarena_sandbox.archives import BadImage, read_archive
 from survarena_sandbox.images import add_to, load_archive
-from survarena_sandbox.runner import Sandbox
+from survarena_sandbox.sandboxes import sandbox_in
 from survarena_sandbox.workspace import open_workspace
 from tests.containers.test_sandbox import LIMITS
 
@@ -108,6 +108,7 @@ def test_both_formats_run_and_an_archives_tag_replaces_nothing(engine, builder, 
     for path in saved:
         with open_workspace(engine) as workspace, path.open("rb") as stream:
             assert (
-                Sandbox(workspace, LIMITS).run(load_archive(workspace, stream), {}).log == "rival\n"
+                sandbox_in(workspace, LIMITS).run(load_archive(workspace, stream), []).log
+                == "rival\n"
             )
             assert engine.call("image", "inspect", "--format", "{{.Id}}", victim) == original

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from survarena_sandbox import runner
+from survarena_sandbox import docker, runner
 from survarena_sandbox.confinement import Limits, flags
 from survarena_sandbox.engine import Engine
 from survarena_sandbox.images import load_archive
@@ -34,7 +34,7 @@ def run(engine, archive, tmp_path, monkeypatch):
 
     def run(script, **limits):
         sandbox = sandbox_in(workspace, replace(LIMITS, **limits))
-        return sandbox.run(image, {"features.csv": b"id\na\n"}, command=["sh", "-ec", script])
+        return sandbox.run(image, [("features.csv", b"id\na\n")], command=["sh", "-ec", script])
 
     with open_workspace(engine) as workspace, archive.open("rb") as stream:
         image = load_archive(workspace, stream)
@@ -119,7 +119,7 @@ def test_terminal_codes_are_stripped_from_the_log(run):
 )
 def test_the_probe_finds_a_flag_that_the_engine_ignores(engine, monkeypatch, ignored, found):
     monkeypatch.setattr(
-        runner, "flags", lambda *a: [f for f in flags(*a) if not f.startswith(ignored)]
+        docker, "flags", lambda *a: [f for f in flags(*a) if not f.startswith(ignored)]
     )
     assert failed_limits(engine) == found
 
@@ -139,7 +139,7 @@ OWNER = f"""
 from survarena_sandbox.probe import *
 with open_workspace(Engine.find()) as workspace:
     sandbox = sandbox_in(workspace, {LIMITS!r})
-    sandbox.run(sandbox.shell, {{"features.csv": b"x"}}, command=["sh", "-c", "while :;do :;done"])
+    sandbox.run(sandbox.shell, [("features.csv", b"x")], command=["sh", "-c", "while :;do :;done"])
 """
 
 

@@ -10,7 +10,7 @@ import pytest
 
 from survarena_sandbox.confinement import Limits
 from survarena_sandbox.images import load_archive
-from survarena_sandbox.runner import Sandbox
+from survarena_sandbox.sandboxes import sandbox_in
 from survarena_sandbox.workspace import open_workspace
 from tests import cohorts
 from tests.conftest import need
@@ -78,7 +78,7 @@ def test_a_starter_is_built_tried_uploaded_and_scored_like_its_own_predictions(
 
         with open_workspace(engine) as workspace, archive.open("rb") as stream:
             sandbox, image = (
-                Sandbox(workspace, Limits(1, 1, 1, 64, 10, 1)),
+                sandbox_in(workspace, Limits(1, 1, 1, 64, 10, 1)),
                 load_archive(workspace, stream),
             )
             output = sandbox.run(

@@ -250,7 +250,7 @@ class TestUploads:
         opened(arena).alpha.submit("trial", archive, "kept")
         for number in range(6):
             self.put(arena, self.start(arena, content := b"%d" % number).json()["id"], 0, content)
-        assert len(list((arena.folder / "home" / "files" / "images").iterdir())) == 1 + 3
+        assert len(list(arena.folder.glob("home/files/challenges/*/containers/*"))) == 1 + 3
         assert self.start(arena, archive.read_bytes()).json()["missing"] == []
 
     def test_a_phase_takes_only_what_it_lists(self, arena):
