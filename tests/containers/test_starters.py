@@ -82,7 +82,7 @@ def test_a_starter_is_built_tried_uploaded_and_scored_like_its_own_predictions(
                 load_archive(workspace, stream),
             )
             output = sandbox.run(
-                image, {"features.csv": (model / "data" / "test.csv").read_bytes()}
+                image, [("features.csv", (model / "data" / "test.csv").read_bytes())]
             ).output
         (tmp_path / "file.csv").write_bytes(output)
         member.submit("trial", tmp_path / "file.csv", "file", wait=True)
