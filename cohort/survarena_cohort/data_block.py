@@ -1,5 +1,6 @@
 """The `data` block: how tables become patients with an outcome and features."""
 
+import math
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -128,6 +129,8 @@ class Feature(Block):
     description: str | None = None
     levels: dict[str, Values] | None = None
     """Each released level with the table's values for it, or just a list of the values."""
+    bands: dict[str, float | Literal["rest"]] | None = Field(None, min_length=2)
+    """Levels made from numbers, each with the highest value in it. The last may be `rest`."""
     missing: Values = []
     """Values that mean "not known"."""
     replace: dict[str, Value] = {}
@@ -147,10 +150,18 @@ class Feature(Block):
     def _consistent(self) -> Self:
         if self.levels is not None and self.type == "number":
             raise ValueError("a number has no levels; use `replace`, or `type: category`")
-        if self.scale and (self.levels is not None or self.type == "category"):
+        if self.bands and (self.levels is not None or self.type == "number"):
+            raise ValueError("`bands` make levels, so give neither `levels` nor `type: number`")
+        if self.band_tops != sorted(set(self.band_tops)):
+            raise ValueError("list the `bands` from the lowest to the highest")
+        if self.scale and not self.bands and (self.levels is not None or self.type == "category"):
             raise ValueError("only a number can have a `scale`")
         refuse_overlap(self.missing, *(self.levels or {}).values())
         return self
+
+    @property
+    def band_tops(self) -> list[float]:
+        return [math.inf if top == "rest" else top for top in (self.bands or {}).values()]
 
 
 class ScanTime(Block):

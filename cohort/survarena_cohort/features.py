@@ -47,6 +47,11 @@ def read_feature(
     meant = [*feature.replace, *(v for values in (feature.levels or {}).values() for v in values)]
     marks = {level_key(mark) for mark in missing} - {level_key(value) for value in meant}
     column = column.mended([*marks, *feature.missing], feature.replace)
+    if feature.bands:
+        values = column.numbers(faults) * (feature.scale or 1)
+        faults += column.faults(values > feature.band_tops[-1], "{} lies above the last band")
+        names = np.array([*feature.bands, None], dtype=object)  # a gap sorts last
+        return names[np.searchsorted(feature.band_tops, values)]
     if feature.type == "category" or feature.levels is not None:
         return read_levels(column, feature, faults)
     unread: list[Fault] = []

@@ -21,6 +21,7 @@ def _guess(table: Table | None, name: str) -> str | None:
     key, columns = name_key(name), table.names if table else []
     same = [c for c in columns if name_key(c).replace(" ", "") == key.replace(" ", "")]
     found = same or [column for column in columns if f" {key} " in f" {name_key(column)} "]
+    found = found or [column for column in columns if key == "id" == name_key(column)[-2:]]
     return found[0] if len(found) == 1 else None
 
 
@@ -36,6 +37,10 @@ def _feature(name: str, expected: Expected, table: Table | None) -> list[str]:
             f"      unit:  # yours; training values{unit} are mostly {low:g} to {high:g}",
         ]
     values = sorted(set(table.column(column).text) - {""}) if table and column else []
+    if len(values) > VALUES_SHOWN:
+        lines.append(
+            "      # For numbers, give `bands` in place of `levels`: {low: 20, high: rest}"
+        )
     lines.append("      levels:  # your values for each of the challenge's levels")
     for level in sorted(expected.levels or []):
         own = [value for value in values if level_key(value) == level_key(level)]

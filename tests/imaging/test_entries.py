@@ -41,7 +41,6 @@ def test_each_entry_learns_the_simulated_risk(cohort, name):
 
 @pytest.mark.parametrize("name", baselines.BUILT_IN)
 def test_each_entry_is_at_chance_on_shuffled_outcomes(cohort, name):
-    """benchmarks/entries.py does this on all 1,000 held-out patients."""
     fewer = cohort.take(np.r_[:60, 250:550])
     found = [held_out_auroc(name, shuffled(fewer, seed), **narrow(name, 1)) for seed in range(5)]
     assert abs(np.mean(found) - 0.5) < 0.05

@@ -62,7 +62,7 @@ class Hospital:
         self.folder.mkdir(exist_ok=True)
         (table() if frame is None else frame).to_csv(self.folder / "patients.csv", index=False)
         self.file = self.folder / "cohort.yaml"
-        self.file.write_text(yaml.safe_dump(definition(**changes)))
+        self.file.write_text(yaml.safe_dump(definition(**changes), sort_keys=False))
 
     def __call__(self, *arguments):
         out, self.said = StringIO(), StringIO()

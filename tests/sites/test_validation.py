@@ -309,3 +309,15 @@ def test_a_site_on_the_test_patients_finds_the_challenges_own_figures(embedded, 
     )
     for metric, found in here["metrics"].items():
         assert there["metrics"][metric]["value"] == round(found["value"], 3)
+
+
+def test_a_sites_numbers_can_be_banded_into_the_challenges_levels(embedded):
+    plain = asked(closed(embedded)).validate()
+    frame = table().assign(size=lambda rows: rows["stage"].map({"II": 20, "IV": 20.5}))
+    banded = {"stage": {"column": "size", "bands": {"Early": 20, "late": "rest"}}}
+    assert (
+        asked(embedded, "b", frame=frame, features=banded).validate()["entries"] == plain["entries"]
+    )
+    banded["stage"]["bands"] = {"early": 10, "late": 20}
+    with pytest.raises(InputError, match="5' lies above the last band"):
+        asked(embedded, "c", frame=frame, features=banded).validate()

@@ -61,7 +61,8 @@ def _free(installation: Installation, prefix: str, blameless: bool) -> None:
 
 
 def _start(installation: Installation, child: _Child) -> None:
-    environment = os.environ | installation.settings.environment()
+    # Idle OpenMP threads would spin, on cores that the other workers need.
+    environment = {"OMP_WAIT_POLICY": "passive"} | os.environ | installation.settings.environment()
     if child.gpu:
         environment["CUDA_VISIBLE_DEVICES"] = child.gpu
     child.started = time.monotonic()

@@ -61,14 +61,17 @@ def _scale(name: str, given: Feature, expected: Expected) -> float | None:
 def _conformed(name: str, given: Feature, expected: Expected) -> Feature:
     """With every level listed, so that a value in none of them is refused."""
     if expected.levels is None:
-        if given.levels is not None or given.type == "category":
+        if given.levels is not None or given.bands or given.type == "category":
             raise InputError(f"feature {name} is a number; map words to numbers with `replace`")
         return given.model_copy(update={"type": "number", "scale": _scale(name, given, expected)})
     spelt = {level_key(level): level for level in expected.levels}
     levels = given.levels or {level: [level] for level in expected.levels}
-    if unknown := [level for level in levels if level_key(level) not in spelt]:
+    if unknown := [level for level in given.bands or levels if level_key(level) not in spelt]:
         known = listed(sorted(expected.levels), 30)
         raise InputError(f"feature {name} has no level {listed(unknown)}; its levels are {known}")
+    if given.bands:
+        bands = {spelt[level_key(level)]: top for level, top in given.bands.items()}
+        return given.model_copy(update={"bands": bands})
     merged: dict[str, list[str]] = {}
     for level, values in levels.items():
         merged.setdefault(spelt[level_key(level)], []).extend(values)
