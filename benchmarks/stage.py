@@ -1,7 +1,7 @@
 """A real embedded server with a simulated challenge and many teams, for the benchmarks to time."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,9 +11,6 @@ import numpy as np
 import pandas as pd
 
 from survarena import Client
-from survarena_server.accounts import service as accounts
-from survarena_server.installation import Installation
-from survarena_server.settings import Settings
 from tests import cohorts
 from tests.processes import Server
 
@@ -79,13 +76,8 @@ def prediction_file(test: pd.DataFrame, seed: int) -> bytes:
 @contextmanager
 def staged(folder: Path, teams: int) -> Iterator[Stage]:
     with Server(folder, env={"SURVARENA_ENGINE": "none"}) as server:
-        with closing(Installation(Settings.embedded(server.home))) as home, home.write() as session:
-            tokens = {
-                name: accounts.new_token(
-                    session, accounts.add_user(session, f"{name}@example.org", True)
-                )
-                for name in ("organizer", *(f"team{number}" for number in range(teams)))
-            }
+        names = "organizer", *(f"team{number}" for number in range(teams))
+        tokens = {name: server.token(f"{name}@example.org", "--organizer") for name in names}
         limits = httpx.Limits(max_connections=None, keepalive_expiry=2)
         with (
             Client(server.url, tokens["organizer"]) as organizer,

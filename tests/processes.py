@@ -5,12 +5,15 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import httpx
 import psutil
 
 from survarena import Client
+from survarena_server.accounts import service as accounts
+from survarena_server.installation import Installation
+from survarena_server.settings import Settings
 
 COMMAND = [sys.executable, "-m", "survarena"]
 
@@ -102,9 +105,13 @@ class Server(Daemon):
         return super().start().wait_for(lambda: answers(f"{self.url}/healthz"))
 
     def token(self, email, *options):
-        return run(
-            "admin", "add-user", email, *options, "--home", self.home, env=self.env
-        ).stdout.split()[-1]
+        """As `admin add-user` does it, without that command's start-up."""
+        url = self.env.get("SURVARENA_DATABASE_URL")
+        settings = Settings(home=self.home, database_url=url)
+        with closing(Installation(settings)) as installation, installation.write() as session:
+            return accounts.new_token(
+                session, accounts.add_user(session, email, "--organizer" in options)
+            )
 
     def client(self, email, *options):
         self.clients.append(Client(self.url, self.token(email, *options)))

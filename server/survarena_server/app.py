@@ -70,8 +70,9 @@ def _not_routed(request: Request, error: Exception) -> Response:
 def _bad_input(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         problems = (
-            f"{'.'.join(map(str, e['loc'])).removeprefix('body.')}: {e['msg']}"
-            for e in error.errors()[:20]
+            ".".join(map(str, found["loc"])).removeprefix("body.")
+            + f": {found['msg'].removeprefix('Value error, ')}"
+            for found in error.errors()[:20]
         )
         error = InputError(*(ascii(problem)[1:-1] for problem in problems))
     assert isinstance(error, InputError)

@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 from survarena_baselines.fitting import FittedBaseline, fit_baseline
-from survarena_baselines.tabular import learners, tuning
+from survarena_baselines.tabular import learners
 from survarena_baselines.tabular.learners import Problem
 from survarena_baselines.tabular.likelihoods import Cox, ridge_path
 from survarena_baselines.tabular.tuning import LEARNERS, Search, TunedModel
@@ -135,6 +135,6 @@ def test_each_is_a_repeatable_baseline_that_copes_with_gaps_and_saves_without_pa
 
 
 def test_a_network_without_torch_names_the_install_command(monkeypatch):
-    monkeypatch.setattr(tuning.importlib.util, "find_spec", lambda name: None)
-    with pytest.raises(ValueError, match=r"pip install '\.\[deep\]'"):
+    monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
+    with pytest.raises(ImportError, match=r"pip install '\.\[deep\]'"):
         TunedModel.fit("deepsurv", weibull(60, 0)[0], 12)

@@ -1,4 +1,4 @@
-"""The demo, from a built wheel and a git URL, outside the checkout."""
+"""The demo, from a built wheel, outside the checkout; and the same files from a git URL."""
 
 import re
 import shutil
@@ -38,18 +38,20 @@ def repository(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("way", ["wheel", "git"])
-def test_the_demo_runs_and_its_printed_commands_work(repository, tmp_path, way):
-    source = f"git+{repository.as_uri()}"
-    if way == "wheel":
-        build = [sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, repository]
-        subprocess.run(build, check=True, capture_output=True)
-        [source] = tmp_path.glob("*.whl")
-    command = install(source, tmp_path / "env")
+def installed_files(folder):
+    files = folder.glob("lib/*/site-packages/survarena*/**/*")
+    kept = (path for path in files if path.is_file() and ".dist-info" not in str(path))
+    return {path.relative_to(folder): path.read_bytes() for path in kept if path.suffix != ".pyc"}
+
+
+def test_the_demo_runs_and_its_printed_commands_work(repository, tmp_path):
+    install(f"git+{repository.as_uri()}", tmp_path / "git")
+    build = [sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, repository]
+    subprocess.run(build, check=True, capture_output=True)
+    command = install(*tmp_path.glob("*.whl"), tmp_path / "env")
+    assert installed_files(tmp_path / "git") == installed_files(tmp_path / "env") != {}
     subprocess.run([command, "model", "init", "starter"], check=True, cwd=tmp_path)
-    for attempt in range(
-        2 if way == "wheel" else 1
-    ):  # the second start finds the first's challenges
+    for attempt in range(2):  # the second start finds the first's challenges
         log = tmp_path / f"log{attempt}"
         with Daemon([command, "demo", "--port", "0"], log, cwd=tmp_path) as demo:
             demo.wait_for(lambda log=log: "Ctrl-C" in log.read_text(), 300)

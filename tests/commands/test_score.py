@@ -96,7 +96,8 @@ def test_the_report_is_self_contained_and_keeps_text_as_text(files, tmp_path, pa
     page.on("request", lambda request: requested.append(request.url))
     page.goto((tmp_path / "report.html").as_uri())
     assert [url for url in requested if not url.startswith("data:")] == [page.url]
-    assert page.eval_on_selector_all("img", "all => all.map(i => i.naturalWidth > 0)") == [True] * 4
+    assert page.eval_on_selector_all("img", "all => all.map(i => i.naturalWidth > 0)") == [True]
+    assert page.locator("figure > svg.chart").count() == 3 * 6
     assert page.get_by_role("heading", name=odd.stem).count() == 1
     assert page.get_by_text("site: <b>x</b>").count() == 3
     assert page.get_by_text("site: (missing)").count() == 3

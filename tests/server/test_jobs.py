@@ -123,7 +123,7 @@ def test_changes_share_one_ranking_job_and_a_stale_one_does_not_pass_for_current
     ranking = claim(arena)
     for seed in (1, 2):
         arena.alpha.submit("trial", arena.predictions(seed), f"m{seed}")
-    original = rank._board
+    original = rank._computed
 
     def overtaken(*arguments):
         while job := claim(arena):  # the two scorings; no second ranking starts beside this one
@@ -132,7 +132,7 @@ def test_changes_share_one_ranking_job_and_a_stale_one_does_not_pass_for_current
         return original(*arguments)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(rank, "_board", overtaken)
+        patch.setattr(rank, "_computed", overtaken)
         rank.run(Assignment(arena.worker, ranking))
     board = arena.organizer.leaderboard("trial", timeout=0).to_dict()
     assert (board["updating"], len(board["entries"])) == (True, 2)

@@ -71,7 +71,9 @@ def extend(challenge: Challenge, phase: Phase, until: datetime) -> None:
     if phase.closed_at is not None:
         raise Conflict(f"phase {phase.name} has closed, and a phase never reopens")
     if until <= max(filter(None, (now(), phase.opens_at, phase.closes_at))):
-        raise Conflict("the new deadline must lie in the future, and after the phase's other dates")
+        raise Conflict(
+            "the new deadline must lie in the future, after the present one and the opening"
+        )
     later = challenge.phases[challenge.phases.index(phase) + 1 :]
     if clash := next((p for p in later if p.closes_at and p.closes_at <= until), None):
         raise Conflict(f"phase {clash.name} would close first; extend it before this one")

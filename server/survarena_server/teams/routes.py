@@ -16,7 +16,7 @@ router = APIRouter(prefix="/challenges/{slug}", tags=["teams"])
 
 
 class Named(BaseModel):
-    name: Short
+    name: str
 
 
 class Person(BaseModel):
