@@ -14,7 +14,8 @@ ON_GPU = shutil.which("nvidia-smi") is not None
 BENCHMARKS: dict[str, list[str] | None] = {
     **{name: [] for name in ("speed", "waits", "deadline", "validity", "ladder", "faults")},
     **{name: [] for name in ("upload", "kinetics", "models", "radiomics")},
-    "entries": [] if ON_GPU else ["2"],
+    "entries": [] if ON_GPU else ["1"],
+    "learning": [],
     "radcure": [str(RADCURE)] if RADCURE.exists() else None,
     "compose": [] if shutil.which("podman") else None,
     "gpu": [] if ON_GPU else None,

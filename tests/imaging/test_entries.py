@@ -1,3 +1,4 @@
+import os
 from dataclasses import replace
 from typing import get_args
 
@@ -24,6 +25,10 @@ from tests.imaging.entries import held_out_auroc, shuffled, simulated_cohort
 
 CONVNETS = get_args(baselines.Convnet)
 
+# `python -m benchmarks learning` sets 1,000, whose radiomics alone take minutes.
+HELD_OUT = int(os.environ.get("HELD_OUT_PATIENTS", "200"))
+TRAIN = 250 if HELD_OUT > 200 else 150
+
 
 def narrow(name, epochs):
     return {"width": 1 / 8, "epochs": epochs} if name in CONVNETS else {}
@@ -31,20 +36,17 @@ def narrow(name, epochs):
 
 @pytest.fixture(scope="module")
 def cohort(tmp_path_factory):
-    return simulated_cohort(tmp_path_factory.mktemp("necks"), train=250)
+    return simulated_cohort(tmp_path_factory.mktemp("necks"), train=TRAIN, test=HELD_OUT)
 
 
 @pytest.mark.parametrize("name", baselines.BUILT_IN)
 def test_each_entry_learns_the_simulated_risk(cohort, name):
-    """Radiomics take minutes, so benchmarks/entries.py gives those all 1,000 held-out patients."""
-    if "radiomics" in baselines.BUILT_IN[name].uses:
-        cohort = cohort.take(np.r_[:150, 250:550])
     assert held_out_auroc(name, cohort, **narrow(name, 3)) > 0.6
 
 
 @pytest.mark.parametrize("name", baselines.BUILT_IN)
 def test_each_entry_is_at_chance_on_shuffled_outcomes(cohort, name):
-    fewer = cohort.take(np.r_[:60, 250:550])
+    fewer = cohort.take(np.r_[:60, TRAIN : TRAIN + min(HELD_OUT, 300)])
     found = [held_out_auroc(name, shuffled(fewer, seed), **narrow(name, 1)) for seed in range(5)]
     assert abs(np.mean(found) - 0.5) < 0.05
 
@@ -72,7 +74,7 @@ def test_no_prediction_depends_on_the_other_patients_or_an_outcome(cohort):
     baseline = baselines.Baseline(name="x", model="convnet2d-emr", width=0.1, epochs=1)
     model, test = (
         fit_baseline(baseline, cohort.take(np.arange(50)), 24),
-        cohort.take(np.arange(300, 330)),
+        cohort.take(np.arange(TRAIN, TRAIN + 30)),
     )
     alone = model.predict("", replace(test.take([7]), time=np.zeros(1), event=np.ones(1, bool)))
     assert alone.binary == pytest.approx(model.predict("", test).binary[[7]], abs=1e-6)

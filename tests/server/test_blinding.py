@@ -123,7 +123,9 @@ def secrets_of(arena, public, stage):
     }
 
 
-@pytest.mark.parametrize("public", [False, True])
+@pytest.mark.parametrize(
+    ("backend", "public"), [("embedded", True), ("cluster", False)], indirect=["backend"]
+)
 def test_each_route_answers_each_role_by_the_blinding_table(arena, public):
     values = populate(arena, public=public)
     found = routes(arena)

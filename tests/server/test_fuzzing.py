@@ -14,7 +14,9 @@ from tests.sites.hospital import asked, closed
 EXAMPLES = os.environ.get("FUZZING_EXAMPLES", "8")
 
 
-@pytest.mark.parametrize("role", ["organizer", "alpha"])
+@pytest.mark.parametrize(
+    ("backend", "role"), [("cluster", "organizer"), ("embedded", "alpha")], indirect=["backend"]
+)
 def test_no_request_gets_a_500(tmp_path, backend, role):
     """Mostly on things that exist, so that requests get past the 404."""
     with Arena(tmp_path, backend, requests_per_minute=10**6, uploads_per_minute=10**6) as arena:

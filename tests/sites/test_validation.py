@@ -294,9 +294,12 @@ def test_a_site_on_the_test_patients_finds_the_challenges_own_figures(embedded, 
         path, entry = cohorts.landmark_trial(source, 300), "baseline-bsl-tk"
     else:
         source.mkdir()
-        path, entry = head_and_neck.write_challenge(source, "trial", 60, 60), "fuzzy-textures"
+        path, entry = head_and_neck.write_challenge(source, "trial", 60, 60), "convnet2d-emr"
     spec = yaml.safe_load(path.read_text())
-    chosen = {"name": entry, "model": "linear", "inputs": "BSL+TK"} if kind == "sizes" else entry
+    settings = {"model": entry, "width": 0.1, "epochs": 2}
+    chosen = {"name": entry} | (
+        {"model": "linear", "inputs": "BSL+TK"} if kind == "sizes" else settings
+    )
     path.write_text(yaml.safe_dump(spec | {"baselines": [chosen], "replicates": 1000}))
     embedded.open(path=path).finish()
     hospital = asked(embedded, entries=[entry])
