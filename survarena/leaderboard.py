@@ -1,6 +1,6 @@
 """The result of scoring, whether it was computed here or fetched from a server."""
 
-import copy
+import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -41,7 +41,7 @@ class Leaderboard:
 
     def to_dict(self) -> Row:
         """The JSON that `survarena score --json` and the REST API give."""
-        return copy.deepcopy(self._board)
+        return dict(json.loads(json.dumps(self._board)))  # a copy, and faster than `deepcopy`
 
     def to_frame(self) -> "pd.DataFrame":
         """A row for each entry, best first. A metric has `auroc`, `auroc_low` and `auroc_high`."""

@@ -1,12 +1,9 @@
 """Results as plain text, for a terminal or a notebook."""
 
-import io
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
+from rich.cells import cell_len, set_cell_size
 
 from survarena_scoring.protocol import LABELS, direction
 
@@ -19,11 +16,13 @@ def plain(text: object) -> str:
 
 
 def table_text(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    table = Table(*headings, box=None, pad_edge=False)
-    for row in rows:
-        table.add_row(*(Text("-" if cell is None else plain(cell)) for cell in row))
-    Console(file=(buffer := io.StringIO()), width=1000, color_system=None).print(table)
-    return "\n".join(line.rstrip() for line in buffer.getvalue().splitlines())
+    """Padded here, since Rich's tables take seconds to lay out a thousand entries."""
+    texts = (
+        ["-" if cell is None else " ".join(plain(cell).split()) for cell in row] for row in rows
+    )
+    lines = [list(headings), *texts]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join("  ".join(map(set_cell_size, line, widths)).rstrip() for line in lines)
 
 
 def audit_text(events: list[Row]) -> str:
