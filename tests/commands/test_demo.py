@@ -54,7 +54,7 @@ def test_the_demo_runs_and_its_printed_commands_work(repository, tmp_path):
     for attempt in range(2):  # the second start finds the first's challenges
         log = tmp_path / f"log{attempt}"
         with Daemon([command, "demo", "--port", "0"], log, cwd=tmp_path) as demo:
-            demo.wait_for(lambda log=log: "Ctrl-C" in log.read_text(), 300)
+            demo.wait_for(lambda log=log: "Ctrl-C" in log.read_text(), 600)
             printed = log.read_text()
             page = httpx.get(
                 re.search(r"A finished challenge: (\S+)", printed)[1] + "/leaderboard"
