@@ -71,7 +71,7 @@ def _start(installation: Installation, child: _Child) -> None:
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         env=environment,
-        # Out of reach of Ctrl-C, but in this session: Linux weighs niceness only within one.
+        # Out of reach of Ctrl-C, but without setsid, across which Linux ignores niceness.
         process_group=0,
     )
 
