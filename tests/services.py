@@ -65,10 +65,10 @@ class Postgres(Service):
 
 
 class Redis(Service):
-    def __init__(self):
+    def __init__(self, *more):
         super().__init__()
         options = ["--bind", "127.0.0.1", "--port", self.port, "--save", "", "--dir", self.folder]
-        Daemon.__init__(self, ["redis-server", *options], self.folder / "log")
+        Daemon.__init__(self, ["redis-server", *options, *more], self.folder / "log")
         self.url = f"redis://127.0.0.1:{self.port}/0"
 
     def ready(self):

@@ -26,6 +26,7 @@ _SLUG = "^[a-z0-9][a-z0-9_-]{0,62}$"
 Location = tuple[str | int, ...]
 Model = TypeVar("Model", bound=BaseModel)
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_Dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 
 
 def _slug(text: str) -> str:
@@ -150,3 +151,8 @@ def read_yaml(upload: Upload, model: type[Model]) -> Model:
         return model.model_validate(document.value)
     except ValidationError as error:
         raise InputError(*map(document.explain, error.errors()[:50])) from None
+
+
+def yaml_text(value: object) -> str:
+    tidy: Any = {"sort_keys": False, "allow_unicode": True, "default_flow_style": None}
+    return str(yaml.dump(value, Dumper=_Dumper, **tidy))

@@ -1,4 +1,4 @@
-"""Predictions and counts that would tell of single patients. Nothing here reads an outcome."""
+"""Figures, predictions and counts that would tell of single patients. No outcome is read here."""
 
 from collections.abc import Mapping
 
@@ -9,8 +9,19 @@ from survarena_scoring.ordering import midranks, places_of
 
 # A figure must rest on at least this many patients, and a count must reach the second.
 CROWD, SMALL_CELL = 10, 5
+# One full-precision Brier score would give away some thirty outcomes.
+PUBLISHED_DECIMALS = 3
 _TIED_GROUPS = 4
 _MOST_OF_IT = 0.9
+
+
+def published(value: float) -> float:
+    return round(value, PUBLISHED_DECIMALS) + 0.0  # and never -0.0
+
+
+def published_p(value: float) -> float:
+    """The smallest stands for "at most"."""
+    return max(published(value), 1 / 10.0**PUBLISHED_DECIMALS)
 
 
 def _rests_on_few(deviations: Floats) -> bool:

@@ -16,7 +16,12 @@ from survarena_cohort.extras import MissingExtra
 from survarena_server.errors import Conflict
 from survarena_server.settings import DATABASE_FILE, Settings
 
-_WRITER_LOCK = 0x73757276  # any number that every process agrees on
+# The key is any number that every process agrees on. A writer on a machine that vanished must not
+# keep the lock; the limits are set here, as a pooler refuses them at connection.
+_WRITER_LOCK = """SELECT set_config('idle_in_transaction_session_timeout', '60s', true),
+    set_config('lock_timeout', '90s', true), pg_advisory_xact_lock(1937076854)"""
+# Without the last two, a connection to a machine that vanished hangs for up to two hours.
+_LIBPQ = {"connect_timeout": "5", "keepalives_idle": "30", "tcp_user_timeout": "60000"}
 
 
 def _prepare_sqlite(connection: Any, record: Any) -> None:
@@ -30,16 +35,13 @@ class Database:
         default = URL.create("sqlite", database=str(settings.home / DATABASE_FILE))
         url = make_url(settings.database_url or default)
         self.sqlite = url.get_backend_name() == "sqlite"
-        options: dict[str, Any] = {"timeout": 30}
+        options: dict[str, Any] = {"connect_args": {"timeout": 30}}
         if not self.sqlite:
-            url = url.set(drivername="postgresql+psycopg")
-            # A writer on a machine that vanished must not keep the lock.
-            limits = "-c idle_in_transaction_session_timeout=60s -c lock_timeout=90s"
-            options = {"connect_timeout": 5, "options": limits}
+            url = url.set(drivername="postgresql+psycopg", query=_LIBPQ | dict(url.query))
+            # Under a stricter default, a writer would read a snapshot from before it got the lock.
+            options = {"isolation_level": "READ COMMITTED", "pool_pre_ping": True}
         try:
-            self.engine = create_engine(
-                url, connect_args=options, hide_parameters=True, pool_pre_ping=not self.sqlite
-            )
+            self.engine = create_engine(url, hide_parameters=True, **options)
         except ImportError:
             raise MissingExtra("cluster", "PostgreSQL") from None
         if self.sqlite:
@@ -60,8 +62,7 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[Session]:
         with self._writer, Session(self.engine, expire_on_commit=False) as session:
-            lock = f"SELECT pg_advisory_xact_lock({_WRITER_LOCK})"
-            session.execute(text("BEGIN IMMEDIATE" if self.sqlite else lock))
+            session.execute(text("BEGIN IMMEDIATE" if self.sqlite else _WRITER_LOCK))
             yield session
             session.commit()
 

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Annotated
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, StringConstraints
+from pydantic import AfterValidator, BaseModel, StringConstraints
 
 from survarena_server.errors import Refusal
 
@@ -23,6 +23,14 @@ Reason = Annotated[
     AfterValidator(_storable),
 ]
 Password = Annotated[str, StringConstraints(max_length=256)]
+
+
+class Named(BaseModel):
+    name: str
+
+
+class Ruling(BaseModel):
+    reason: Reason
 
 
 def in_zone(moment: datetime, zone: ZoneInfo | None) -> datetime:

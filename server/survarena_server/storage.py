@@ -22,7 +22,8 @@ SHA256 = "^[0-9a-f]{64}$"
 
 
 class DamagedFile(OSError):
-    pass
+    def __init__(self, key: str) -> None:
+        super().__init__(f"the stored file {key} is missing or does not match its checksum")
 
 
 def digest_of(content: bytes) -> str:
@@ -120,33 +121,42 @@ class Storage:
         with _as_os_error():
             return bool(system.isfile(f"{root}/{key}"))
 
-    def chunks(self, key: str) -> Iterator[bytes]:
-        """A file that is missing fails now, before any answer has begun."""
-        file = self.open(key)
+    def chunks(self, key: str, digest: str | None = None) -> Iterator[bytes]:
+        """A missing file fails now, before any answer has begun; a damaged one at its end."""
+        file, whole = self.open(key), hashlib.sha256()
 
         def read() -> Iterator[bytes]:
             with file:
-                yield from iter(lambda: file.read(CHUNK), b"")
+                while chunk := file.read(CHUNK):
+                    whole.update(chunk)
+                    yield chunk
+            if digest not in (None, whole.hexdigest()):
+                raise DamagedFile(key)
 
         return read()
 
     def read(self, key: str, digest: str) -> bytes:
         content = self.find(key)
         if content is None or digest_of(content) != digest:
-            raise DamagedFile(f"the stored file {key} is missing or does not match its checksum")
+            raise DamagedFile(key)
         return content
 
     def keys(self) -> list[str]:
         """Of every whole file."""
         system, root = self._place
         with _as_os_error():
-            found = (path.removeprefix(f"{root}/") for path in system.find(root))
-            return [key for key in found if not Path(key).name.startswith(".")]
+            listing = system.find(root, detail=True)  # in which s3fs may list an emptied folder
+        files = (path for path, found in listing.items() if found["type"] != "directory")
+        return [
+            path.removeprefix(f"{root}/") for path in files if not Path(path).name.startswith(".")
+        ]
 
     def remove(self) -> None:
         system, root = self._place
         with suppress(FileNotFoundError), _as_os_error():
             system.rm(root, recursive=True)
+        if self.keys():  # s3fs is silent about the keys that S3 refuses to delete
+            raise OSError("the file store kept files that it was told to delete")
 
     def put(self, content: bytes) -> str:
         """Store by content hash, and return the hash."""

@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from survarena.cli import sites
+from survarena.cli import site_organizing
 from survarena.cli.output import AsJson, Yes, client, confirm, progress_bars, show, tell
-from survarena.cli.sites import Cohort
+from survarena.cli.site_organizing import Cohort
 
 if TYPE_CHECKING:
     from survarena.connection import Connection
     from survarena.site.folder import SiteFolder
 
 app = typer.Typer(help="Validate entries at other hospitals.")
-app.add_typer(sites.app)
+app.add_typer(site_organizing.app)
 
 Home = Annotated[Path, typer.Option(envvar="SURVARENA_SITE_HOME", help="The site's own folder.")]
 Offline = Annotated[bool, typer.Option("--offline", help="Use the jobs that are here already.")]

@@ -1,17 +1,20 @@
 import io
 import zipfile
+from dataclasses import replace
 from datetime import date, datetime
+from unittest import mock
 
 import numpy as np
 import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
+from pyarrow import parquet
 
 from survarena_cohort.faults import InputError
-from survarena_cohort.tables import Limits, Upload, csv_bytes, read_table
+from survarena_cohort.tables import Limits, Upload, column, csv_bytes, level_key, read_table, text
 
 CLEAN = "id,size,site\n007,1.5,Côte\n7,1234.25,Oral cavity\nNA,-3,Lip\n"
 EXPECTED = (["007", "7", "NA"], [1.5, 1234.25, -3], ["Côte", "Oral cavity", "Lip"])
@@ -79,15 +82,15 @@ def test_a_data_frame_may_have_its_ids_in_the_index():
 
 
 @given(st.text(st.characters(categories=["L", "N", "Sm"]), min_size=1, max_size=12))
-def test_utf_8_is_never_taken_for_another_encoding(text):
-    assert list(read(f"id,site\n1,{text}\n").column("site").text) == [text]
+def test_utf_8_is_never_taken_for_another_encoding(word):
+    assert list(read(f"id,site\n1,{word}\n").column("site").text) == [word]
 
 
 @given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1, max_size=8))
 def test_numbers_survive_to_the_last_bit(values):
     rows = [f"{row};0.5;{value!r}" for row, value in enumerate(values)]
-    text = "\n".join(["id;half;size", *rows])
-    for content in (text, text.replace(".", ",")):
+    points = "\n".join(["id;half;size", *rows])
+    for content in (points, points.replace(".", ",")):
         assert list(read(content).column("size").numbers([])) == values
 
 
@@ -234,3 +237,66 @@ def test_written_text_is_never_a_formula():
     frame = pd.DataFrame({"level": ["=1+1", "@SUM(A1)", "-", "2+", None], "value": [-1.5] * 5})
     lines = csv_bytes(frame).decode().splitlines()[1:]
     assert lines == ["'=1+1,-1.5", "'@SUM(A1),-1.5", "-,-1.5", "2+,-1.5", ",-1.5"]
+
+
+def outcome(content):
+    try:
+        table = read(content, ["id"])
+    except InputError as error:
+        return str(error)
+    cells = [[cell.strip() for cell in column.to_pylist()] for column in table.cells]
+    return table.names, cells, list(table.rows), table.decimal
+
+
+CELLS = ["", " ", "a", "0.5", '"x,y"', '"x""y"', '"x\r\ny"', 'x"y', '"x"y', ' "x"', '"', "#", "é"]
+
+
+@settings(max_examples=400)
+@given(
+    st.sampled_from(["", "title\n", '"two\rlines",\n\n']),
+    st.lists(st.lists(st.sampled_from(CELLS), min_size=2, max_size=2) | st.just([]), max_size=5),
+    st.sampled_from(["\n", "\r\n", "\r"]),
+    st.booleans(),
+)
+def test_arrow_reads_a_regular_file_as_pythons_reader_does(title, rows, end, ended):
+    content = title + end.join(map(",".join, [["id", "size"], *rows])) + end * ended
+    with mock.patch.object(text, "_regular", return_value=None):
+        expected = outcome(content)
+    assert outcome(content) == expected
+
+
+def test_the_usual_file_never_meets_the_slow_readers():
+    content = "A title\r\nid;size;site\r\n1;0,5;x\r\n;;\r\n2;.;y\r\n3;?;z\r\n"
+    with mock.patch.object(text, "from_rows"), mock.patch.object(column, "read_numbers"):
+        sizes = read(content).column("size").mended(["?"], {})
+        np.testing.assert_array_equal(sizes.numbers([]), [0.5, np.nan, np.nan])
+    assert list(sizes.rows) == [3, 5, 6]
+
+
+NUMERALS = st.text("019.,-", max_size=6) | st.sampled_from(["NA", "n/a", "\uff19", "1e3"])
+
+
+@settings(max_examples=300)
+@given(st.lists(NUMERALS, min_size=1, max_size=4), st.sampled_from([None, ".", ","]))
+def test_the_fast_paths_of_a_column_agree_with_its_rules(cells, mark):
+    found = replace(column_of(*cells), decimal=mark)
+    for value in [*cells, *map(level_key, cells)]:
+        assert list(found.among([value])) == [level_key(c) == level_key(value) for c in cells]
+    with mock.patch.object(column.Column, "_plain_numbers", return_value=None):
+        expected = found.numbers(faults := [])
+    np.testing.assert_array_equal(found.numbers(fast_faults := []), expected)
+    assert fast_faults == faults
+
+
+def test_a_parquet_footer_that_understates_the_size_is_not_believed():
+    table = pa.table({"id": [f"{row}{'a' * 30_000}" for row in range(40)]})
+    parquet.write_table(table, file := io.BytesIO(), compression="zstd", use_dictionary=False)
+    size = parquet.read_metadata(file).row_group(0).total_byte_size
+
+    def spelt(number):
+        return bytes(2 * number >> shift & 127 | 128 * (shift < 21) for shift in (0, 7, 14, 21))
+
+    forged = file.getvalue().replace(spelt(size), spelt(1))
+    assert parquet.read_metadata(io.BytesIO(forged)).row_group(0).total_byte_size == 1
+    with mock.patch.object(parquet.ParquetFile, "read"), pytest.raises(InputError, match="over"):
+        read(forged, limits=Limits(size=1_000_000))

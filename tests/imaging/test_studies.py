@@ -1,4 +1,5 @@
 import numpy as np
+import pydicom
 import pytest
 import SimpleITK as sitk
 
@@ -132,6 +133,24 @@ def test_faulty_dicom_is_refused(tmp_path, heights, z, frame, message):
     dicom.write_structures(tmp_path / "rs.dcm", {"GTV": [dicom.square(3, 9, z)]}, frame)
     with pytest.raises(BadStudy, match=message):
         SourceStudy(tmp_path / "ct", tmp_path / "rs.dcm").read()
+
+
+def test_slices_of_another_spacing_are_refused(tmp_path):
+    dicom.write_series(tmp_path, CT, range(10))
+    dicom.write_series(tmp_path, CT[:3], range(3), spacing=1.5)
+    with pytest.raises(BadStudy, match="differ in their pixel spacing"):
+        SourceStudy(tmp_path, tmp_path).read()
+
+
+@pytest.mark.filterwarnings("ignore:The value for the data element")
+def test_a_contour_too_long_for_explicit_vr_is_read(tmp_path):
+    dicom.write_series(tmp_path / "ct", CT, range(10))
+    points = [3.5, 3.5, 4] * 8000 + dicom.square(3.5, 9.5, 4)
+    dicom.write_structures(path := tmp_path / "rs.dcm", {"GTV": [points]})
+    contours = pydicom.dcmread(path)
+    contours.file_meta.TransferSyntaxUID = pydicom.uid.ExplicitVRLittleEndian
+    pydicom.dcmwrite(path, contours)
+    assert SourceStudy(tmp_path / "ct", path).volume() == 0.036
 
 
 def test_two_series_in_one_folder_are_refused(tmp_path):

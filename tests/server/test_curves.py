@@ -4,7 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.optimize import linprog
+from sqlalchemy import text
 
+import survarena
+from survarena_worker.jobs import rank
 from tests import cohorts
 
 HORIZON = 24
@@ -103,3 +106,44 @@ def test_coarse_points_lie_on_the_exact_curves(embedded):
     baseline = next(entry["id"] for entry in board["entries"] if entry["baseline"])
     pair = embedded.organizer.compare("trial", id, baseline)["comparisons"]
     assert [row["low"] for row in pair] == [row["low"] for row in board["comparisons"]]
+
+
+def near_copy_of_the_baseline(arena):
+    """Two of them, so that their ensemble is one too."""
+    arena.open().work()
+    arena.alpha.download("trial", data := arena.folder / "data")
+    arena.alpha.submit("trial", copy := survarena.run_baseline("clinical", data), "copy")
+    copy.loc[0, ["binary", "risk"]] = 0.999, 99
+    arena.alpha.submit("trial", copy, "nudged")
+    arena.finish()
+
+
+def compared(client):
+    board = client.leaderboard("trial").to_dict()
+    return {row["entry"] for part in (board, board["ensemble"]) for row in part["comparisons"]}
+
+
+def test_a_near_copy_of_a_baseline_is_compared_with_it_only_for_organizers(embedded):
+    near_copy_of_the_baseline(embedded)
+    assert compared(embedded.organizer) == {"copy", "nudged", "ensemble"}
+    assert compared(embedded.alpha) == {"copy"}
+    for name in ("alpha", "organizer"):
+        assert embedded.as_user(name, "GET", "/challenges/trial/leaderboard").is_success
+    embedded.keep_working()
+    export = embedded.organizer.export("trial", embedded.folder / "all.zip")
+    assert survarena.verify(export)["problems"] == []
+
+
+def test_a_board_from_revision_0002_is_ranked_again_with_the_same_figures(arena, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(rank, "_mark_alike", lambda *_: None)
+        near_copy_of_the_baseline(arena)
+    before = arena.alpha.leaderboard("trial").to_dict()
+    assert "nudged" in compared(arena.alpha)
+    with arena.installation.write() as session:
+        session.execute(text("UPDATE alembic_version SET version_num = '0002'"))
+    arena.installation.database.migrate()
+    arena.work()
+    after = arena.alpha.leaderboard("trial").to_dict()
+    assert (after["entries"], after["inputs"]) == (before["entries"], before["inputs"])
+    assert compared(arena.alpha) == {"copy"}

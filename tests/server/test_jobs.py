@@ -143,7 +143,7 @@ def test_changes_share_one_ranking_job_and_a_stale_one_does_not_pass_for_current
     assert (board["updating"], len(board["entries"])) == (False, 4)
 
 
-def test_the_sweeper_wakes_only_queues_that_are_served(arena, queued, monkeypatch):
+def test_the_sweeper_wakes_only_queues_that_have_a_free_worker(arena, queued, monkeypatch):
     woken = []
     monkeypatch.setattr(arena.installation.broker, "wake", woken.extend)
     sweep(arena.installation)
@@ -153,3 +153,8 @@ def test_the_sweeper_wakes_only_queues_that_are_served(arena, queued, monkeypatc
     sweep(arena.installation)
     assert woken == ["scoring"]
     assert arena.alpha.submission(queued)["waiting"] is None
+    claim(arena)
+    arena.alpha.submit("trial", arena.predictions(1), "second")
+    woken.clear()
+    sweep(arena.installation)
+    assert woken == []

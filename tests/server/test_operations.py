@@ -55,6 +55,8 @@ def test_storage_keeps_files_by_content_and_notices_damage(storage_url):
     storage.write(key_of(digest), content[:-1])
     with pytest.raises(DamagedFile):
         storage.get(digest)
+    with pytest.raises(DamagedFile):
+        list(storage.chunks(key_of(digest), digest))
 
 
 def test_a_backup_of_a_live_server_restores_into_the_cluster_and_back(

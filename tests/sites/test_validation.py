@@ -7,6 +7,7 @@ import re
 import socket
 import threading
 from contextlib import contextmanager
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ import yaml
 import survarena
 from survarena import InputError, ServerError
 from survarena.demo import head_and_neck
+from survarena_baselines.fitting import FittedBaseline
 from survarena_cohort.external.report import Report
 from survarena_cohort.external.signing import signed
 from tests import cohorts
@@ -324,3 +326,18 @@ def test_a_sites_numbers_can_be_banded_into_the_challenges_levels(embedded):
     banded["stage"]["bands"] = {"early": 10, "late": 20}
     with pytest.raises(InputError, match="5' lies above the last band"):
         asked(embedded, "c", frame=frame, features=banded).validate()
+
+
+def test_the_order_in_which_a_model_gets_patients_tells_nothing_of_their_outcomes(embedded):
+    frame = table(400).assign(**{"Age at diagnosis": 60, "stage": "II", "sex": "F"})
+    frame["days"] = np.where(frame["status"] == "Dead", 300, 900)
+    site, given = asked(closed(embedded), entries=["clinical"], frame=frame), []
+    predict = FittedBaseline.predict
+
+    def watched(model, name, patients, bench):
+        given.append(patients.event)
+        return predict(model, name, patients, bench)
+
+    with mock.patch.object(FittedBaseline, "predict", watched):
+        site("run", site.file)
+    assert abs(np.corrcoef(given[0][1:], given[0][:-1])[0, 1]) < 0.3

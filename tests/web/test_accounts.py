@@ -247,6 +247,8 @@ def test_oidc_links_an_address_only_when_the_provider_vouches_for_it(federated):
     assert sign_in("ann", email="married@example.org") == "ann@example.org"
     assert sign_in("heir", email="ann@example.org", email_verified=True) is None
     assert sign_in("bob") is None
+    provider.user_info = {"email": "bob@example.org", "sub": "eve"}
+    assert sign_in("bob") is None
     provider.user_info = {"email": "bob@example.org"}
     assert sign_in("bob") == "bob@example.org"
 

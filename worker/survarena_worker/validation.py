@@ -63,10 +63,12 @@ class Validation:
         digests = patient_digests(self.cohort)
         self.patients = [self._keyed(digest) for digest in digests]
         self.version = self._keyed("".join(sorted(self.patients)))
-        # Models get pseudonyms, in an order that follows neither the site's ids nor its dates.
+        # Runs are stored in this order, which no change of ids moves. It puts patients with the
+        # same outcome side by side, so models get them shuffled again, by their pseudonyms.
         self._rows = np.argsort(self.patients, kind="stable")
-        names = [pseudonym(self.version + self.secret, str(row)) for row in range(len(digests))]
-        self._blind = replace(self.cohort.take(self._rows), ids=np.array(sorted(names), object))
+        key = self.version + self.secret
+        self._names = np.array([pseudonym(key, str(row)) for row in range(len(digests))], object)
+        self._blind = self.cohort.take(self._rows).renamed(self._names)
 
     def _keyed(self, text: str) -> str:
         return hmac.digest(self.secret.encode(), text.encode(), "sha256").hex()
@@ -108,7 +110,8 @@ class Validation:
         if (record := cache.find(f"{key}.json")) is None:
             attempt = self._attempt(model)
             if isinstance(attempt, Attempt) and attempt.entry:
-                cache.write(f"{key}.npy", packed(attempt.entry))
+                rows = np.searchsorted(self._blind.ids, self._names)
+                cache.write(f"{key}.npy", packed(attempt.entry.take(rows)))
             failed = {"cause": attempt, "message": attempt, "log": ""}
             record = json.dumps(failed if isinstance(attempt, str) else attempt.report()).encode()
             cache.write(f"{key}.json", record)

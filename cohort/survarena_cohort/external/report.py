@@ -11,14 +11,13 @@ from survarena_cohort.external.brief import Brief, Expected, Sha256, rounded
 from survarena_cohort.features import MISSING
 from survarena_cohort.tables import level_key
 from survarena_cohort.yaml_file import Block, Line
-from survarena_scoring.disclosure import CROWD, SMALL_CELL, shown_counts
+from survarena_scoring.disclosure import CROWD, SMALL_CELL, published, published_p, shown_counts
 from survarena_scoring.protocol import Metric
 
 FEWEST_PATIENTS, FEWEST_EVENTS = 50, 10
 
-Rounded = Annotated[float, Field(gt=-1e9, lt=1e9), AfterValidator(lambda v: round(v, 3) + 0.0)]
-# 0.001 stands for "at most".
-Probability = Annotated[Rounded, AfterValidator(lambda value: max(value, 0.001))]
+Rounded = Annotated[float, Field(gt=-1e9, lt=1e9), AfterValidator(published)]
+Probability = Annotated[Rounded, AfterValidator(published_p)]
 Count = Annotated[int, Field(ge=SMALL_CELL, lt=10**9)]
 Cause = Literal[
     "time",

@@ -16,6 +16,7 @@ from pydicom.misc import is_dicom
 from survarena_cohort.faults import listed
 from survarena_cohort.imaging.files import indices_of, on_grid, readable
 from survarena_cohort.imaging.released import BadStudy, require_size
+from survarena_scoring.entry import Floats
 
 # How far a slice or a contour may lie from the grid, in voxels. Both are stored as rounded text.
 OFF_GRID = 0.25
@@ -40,7 +41,7 @@ def _headers(folder: Path) -> dict[Path, pydicom.Dataset]:
 
 
 def read_series(folder: Path) -> sitk.Image:
-    """ITK would space slices evenly whatever their positions, so those are checked here."""
+    """ITK would lay every slice on the first one's grid, evenly spaced, so that is checked here."""
     with _parsing(folder):
         series: dict[str, dict[Path, pydicom.Dataset]] = defaultdict(dict)
         for path, header in _headers(folder).items():
@@ -54,6 +55,9 @@ def read_series(folder: Path) -> sitk.Image:
         if len(slices) < 2:
             raise BadStudy(f"{folder} has one file; convert a multi-frame series to NIfTI")
         require_size((first.Rows, first.Columns, len(slices)))
+        grids = [[*h.PixelSpacing, *h.ImageOrientationPatient] for h in slices.values()]
+        if np.ptp(np.array(grids, float), axis=0).max() * max(first.Rows, first.Columns) > OFF_GRID:
+            raise BadStudy(f"the slices in {folder} differ in their pixel spacing or orientation")
         normal = np.cross(*np.reshape(np.array(first.ImageOrientationPatient, float), (2, 3)))
         positions = np.array([header.ImagePositionPatient for header in slices.values()], float)
         order, paths = np.argsort(positions @ normal), list(slices)
@@ -94,6 +98,12 @@ def _chosen(contours: pydicom.Dataset, wanted: Sequence[str]) -> list[pydicom.Da
     return found
 
 
+def _points(data: bytes | Sequence[float]) -> Floats:
+    """Over 64 kB of it cannot be labelled as numbers in explicit VR, and comes as raw bytes."""
+    numbers = data.strip(b"\0 ").split(b"\\") if isinstance(data, bytes) else data
+    return np.array(numbers, float).reshape(-1, 3)
+
+
 def read_structures(path: Path, wanted: Sequence[str], image: sitk.Image) -> sitk.Image:
     """The voxels whose centres lie inside any wanted structure. A contour in another is a hole."""
     with _parsing(path):
@@ -105,7 +115,7 @@ def read_structures(path: Path, wanted: Sequence[str], image: sitk.Image) -> sit
             raise BadStudy("the mask does not lie on its image: it was drawn on another scan")
         outlines = [
             [
-                indices_of(np.array(contour.ContourData, float).reshape(-1, 3), image)
+                indices_of(_points(contour.ContourData), image)
                 for contour in drawn.get("ContourSequence", [])
                 if contour.ContourGeometricType.startswith("CLOSED")
             ]

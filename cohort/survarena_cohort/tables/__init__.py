@@ -1,7 +1,8 @@
 """The one reader for every table that users bring: CSV, TSV, xlsx, Parquet or a data frame."""
 
 from survarena_cohort.tables.column import Column, level_key, name_key
-from survarena_cohort.tables.reading import Limits, Source, Upload, load_file, read_table
+from survarena_cohort.tables.reading import read_table
+from survarena_cohort.tables.sources import Limits, Source, Upload, load_file
 from survarena_cohort.tables.table import Table
 from survarena_cohort.tables.writing import csv_bytes
 

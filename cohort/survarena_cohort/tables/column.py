@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from itertools import count
 from typing import Any, Self
 
 import numpy as np
@@ -21,6 +22,8 @@ Texts = NDArray[np.object_]
 
 # What R, pandas, SAS, SQL and spreadsheets write for a missing number or date.
 GAPS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "."})
+_USUAL_GAPS = pa.array(sorted({*GAPS, *map(str.upper, GAPS)}))
+_GROUPED = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
 FAULTS_OF_A_KIND = 5
 
 
@@ -38,6 +41,21 @@ def level_key(text: str) -> str:
     """Values match whatever their case and spaces, and `1.0` is `1`."""
     text = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
     return re.sub(r"^(-?\d+)(\.0+|,00?)$", r"\1", text)
+
+
+def _as_floats(texts: pa.Array) -> Floats | None:
+    try:
+        texts[:8].cast(pa.float64())  # Arrow makes a message for every failure before it raises
+        return np.asarray(texts.cast(pa.float64()).to_numpy(zero_copy_only=False))
+    except pa.ArrowInvalid:
+        return None
+
+
+def _all_grouped(texts: pa.Array) -> bool | None:
+    """Whether every point could be a thousands mark; None where there is no point."""
+    marked = texts.filter(pc.match_substring(texts, "."))
+    found: bool | None = pc.all(pc.match_substring_regex(marked, _GROUPED)).as_py()
+    return found
 
 
 @dataclass(frozen=True)
@@ -96,20 +114,32 @@ class Column:
         texts, positions = self._distinct
         return np.array([level_key(text) for text in texts], dtype=object)[positions]
 
+    def _looked_up(self, keys: Collection[str]) -> Indices:
+        """For each cell, the place of its `level_key` among `keys`, or -1.
+
+        A plain number's key is the number less some of its last zeros, so Arrow can rule most out.
+        """
+        stems = pc.ascii_rtrim(self.trimmed, "0.,")
+        worded = pc.not_equal(pc.ascii_ltrim(stems, "0123456789.,-"), "")
+        alike = pc.is_in(stems, pa.array([key.rstrip("0.,") for key in keys], pa.string()))
+        rows = np.flatnonzero(pc.or_(worded, alike))
+        distinct, place_of = self.trimmed.take(rows).dictionary_encode(), dict(zip(keys, count()))
+        found = [place_of.get(level_key(text), -1) for text in distinct.dictionary.to_pylist()]
+        places = np.full(len(self), -1)
+        places[rows] = np.array(found, int)[distinct.indices.to_numpy()]
+        return places
+
     def among(self, values: Collection[str]) -> Flags:
-        wanted = {level_key(value) for value in values}
-        texts, positions = self._distinct
-        return np.array([level_key(text) in wanted for text in texts], dtype=bool)[positions]
+        return self._looked_up({level_key(value) for value in values}) >= 0
 
     def mended(self, missing: Collection[str], replacements: Mapping[str, str]) -> Self:
         """With the marks of a missing value blanked, and replacements made."""
-        if not missing and not replacements:
-            return self
         changes = {level_key(old): new for old, new in replacements.items()}
         changes |= {level_key(mark): "" for mark in missing}
-        texts, positions = self._distinct
-        mended = pa.array([changes.get(level_key(text), text) for text in texts], pa.string())
-        return replace(self, cells=mended.take(positions))
+        if not changes or (places := self._looked_up(changes)).max(initial=-1) < 0:
+            return self
+        new = pa.array(changes.values(), pa.string()).take(pa.array(places, mask=places < 0))
+        return replace(self, cells=pc.coalesce(new, self.trimmed))
 
     def faults(self, wrong: Flags, message: str) -> list[Fault]:
         """A fault for each of the first few wrong cells; `{}` in `message` becomes the cell."""
@@ -160,17 +190,14 @@ class Column:
         kind = self.cells.type
         if pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_boolean(kind):
             return np.asarray(self.cells.to_numpy(zero_copy_only=False), dtype=np.float64)
-        cells = pc.if_else(pc.is_in(self.trimmed, pa.array(["", "NA"])), None, self.trimmed)
-        try:
-            values = np.asarray(cells.cast(pa.float64()).to_numpy(zero_copy_only=False))
-        except pa.ArrowInvalid:
-            return None
-        may_be_thousands = self.decimal != "." and not ((values > 0) & (values < 1)).any()
-        if may_be_thousands:
-            dotted = cells.filter(pc.match_substring(cells, "."))
-            grouped = pc.match_substring_regex(dotted, r"^[+-]?[1-9]\d{0,2}\.\d{3}$")
-            may_be_thousands = pc.all(grouped).as_py()
-        return None if may_be_thousands else values
+        gaps = pc.is_in(self.trimmed, _USUAL_GAPS)
+        cells = pc.if_else(gaps, None, self.trimmed) if gaps.true_count else self.trimmed
+        mark, values = ".", _as_floats(cells)
+        if values is None and not pc.match_substring(cells, ".").true_count:
+            mark, values = ",", _as_floats(cells := pc.replace_substring(cells, ",", "."))
+        if values is None or self.decimal == mark:
+            return values
+        return values if _all_grouped(cells[:64]) is False or not _all_grouped(cells) else None
 
     def _read(
         self,

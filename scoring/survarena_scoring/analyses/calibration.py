@@ -10,8 +10,8 @@ from survarena_scoring.analyses.tallies import followed, ratio, tally
 from survarena_scoring.cpu import block_arrays, censoring_weights, draw_block
 from survarena_scoring.entry import Floats
 from survarena_scoring.intervals import estimates
-from survarena_scoring.lanes import WIDTH
-from survarena_scoring.machine import compiled, over_ranges
+from survarena_scoring.lanes import WIDTH, rows
+from survarena_scoring.machine import aligned, compiled, over_ranges
 from survarena_scoring.protocol import Protocol
 from survarena_scoring.timeline import Layout, Timeline
 
@@ -22,27 +22,30 @@ MARGIN = 1e-6
 
 
 @register_jitable
-def _logistic(x: Floats, y: Floats, weights: Floats, start: Any) -> tuple[float, float]:
-    """Intercept and slope by Newton's method; NaN where no finite maximum exists."""
-    intercept, slope = start
-    lowest, highest = x.min(), x.max()
-    for _ in range(60):
-        g0 = g1 = h00 = h01 = h11 = 0.0
-        for row in range(len(x)):
-            p = 1 / (1 + math.exp(-intercept - slope * x[row]))
-            residual, variance = weights[row] * (y[row] - p), weights[row] * p * (1 - p)
+def _expit(z: Any) -> Any:
+    """By arithmetic alone, which is all that lanes have: a series for e^(-z/256), squared."""
+    small = max(0.0 - max(z, -40.0), -40.0) * (1 / 256)
+    power = 1.0 + small * (1 / 8)
+    for term in range(7, 0, -1):
+        power = 1.0 + power * (small * (1 / term))
+    for _ in range(8):
+        power *= power
+    return 1.0 / (1.0 + power)
+
+
+@register_jitable
+def _derivatives(cohort: Layout, x: Floats, counts: Any, inverse: Any, fit: Any, out: Any) -> None:
+    """The log-likelihood's gradient and information at the intercept and slope in `fit`."""
+    g0 = g1 = h00 = h01 = h11 = 0.0
+    for row in range(cohort.patients):
+        case = row >= cohort.controls
+        if cohort.event[row] or not case:
+            weight = counts[row] * inverse[max(row + 1 - cohort.controls, 0)]
+            p = _expit(fit[0] + fit[1] * x[row])
+            residual, variance = weight * (1.0 * case - p), weight * p * (1.0 - p)
             g0, g1 = g0 + residual, g1 + residual * x[row]
             h00, h01, h11 = h00 + variance, h01 + variance * x[row], h11 + variance * x[row] ** 2
-        determinant = h00 * h11 - h01 * h01
-        if h00 < 1e-8 or determinant <= 1e-13 * h00 * h11:
-            break
-        d0, d1 = (h11 * g0 - h01 * g1) / determinant, (h00 * g1 - h01 * g0) / determinant
-        reach = max(abs(d0 + d1 * lowest), abs(d0 + d1 * highest))
-        damping = 4 / max(reach, 4)
-        intercept, slope = intercept + damping * d0, slope + damping * d1
-        if reach < 1e-5:  # the next step would be about its square
-            return intercept, slope
-    return math.nan, math.nan
+    out[0], out[1], out[2], out[3], out[4] = g0, g1, h00, h01, h11
 
 
 @compiled
@@ -56,23 +59,36 @@ def _slope_blocks(
     counts: Any,
     inverse: Floats,
     totals: Floats,
+    fit: Floats,
+    sums: Floats,
     out: Floats,
 ) -> None:
-    x, y, weights = np.empty((3, cohort.patients))
+    """Newton's method. `out` keeps its NaN where no finite maximum exists."""
+    lowest, highest = logits.min(), logits.max()
     for block in range(start, stop):
         draw_block(cohort, seed, block, counts, inverse, totals)
-        for lane in range(min(WIDTH, len(out) - block * WIDTH)):
-            drawn = 0
-            for row in range(cohort.patients):
-                case = row >= cohort.controls
-                x[drawn], y[drawn] = logits[row], case
-                weights[drawn] = (
-                    counts[row, lane] * inverse[max(row + 1 - cohort.controls, 0), lane]
-                )
-                drawn += counts[row, lane] > 0 and (cohort.event[row] or not case)
-            if drawn:
-                fit = _logistic(x[:drawn], y[:drawn], weights[:drawn], guess)
-                out[block * WIDTH + lane, 0], out[block * WIDTH + lane, 1] = fit
+        rows(fit)[0], rows(fit)[1] = guess
+        moving = list(range(min(WIDTH, len(out) - block * WIDTH)))
+        for _ in range(60):
+            if not moving:
+                break
+            _derivatives(cohort, logits, rows(counts), rows(inverse), rows(fit), rows(sums))
+            lanes, moving = moving, moving[:0]
+            for lane in lanes:
+                g0, g1, h00 = sums[0, lane], sums[1, lane], sums[2, lane]
+                h01, h11 = sums[3, lane], sums[4, lane]
+                determinant = h00 * h11 - h01 * h01
+                if h00 < 1e-8 or determinant <= 1e-13 * h00 * h11:
+                    continue
+                d0, d1 = (h11 * g0 - h01 * g1) / determinant, (h00 * g1 - h01 * g0) / determinant
+                reach = max(abs(d0 + d1 * lowest), abs(d0 + d1 * highest))
+                fit[0, lane] += d0 * 4 / max(reach, 4)
+                fit[1, lane] += d1 * 4 / max(reach, 4)
+                if reach < 1e-5:  # the next step would be about its square
+                    row = block * WIDTH + lane
+                    out[row, 0], out[row, 1] = fit[0, lane], fit[1, lane]
+                else:
+                    moving.append(lane)
 
 
 def slopes(timeline: Timeline, binary: Floats, protocol: Protocol) -> Floats:
@@ -86,7 +102,8 @@ def slopes(timeline: Timeline, binary: Floats, protocol: Protocol) -> Floats:
         arguments = timeline.layout, logits, guess, protocol.seed
 
         def work(start: int, stop: int) -> None:
-            _slope_blocks(*arguments, start, stop, *block_arrays(timeline.layout), out)
+            room = *block_arrays(timeline.layout), aligned((2, WIDTH)), aligned((5, WIDTH))
+            _slope_blocks(*arguments, start, stop, *room, out)
 
         over_ranges(work, replicates // WIDTH + 1)
         return out

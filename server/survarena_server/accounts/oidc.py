@@ -25,6 +25,16 @@ def provider(settings: Settings) -> Any:
     )
 
 
+async def claims_of(provider: Any, grant: dict[str, Any]) -> dict[str, Any]:
+    claims = dict(grant["userinfo"])
+    if "email" in claims:  # which the standard lets a provider leave out of the ID token
+        return claims
+    told = await provider.userinfo(token=grant)
+    if told.get("sub") != claims["sub"]:  # OpenID Connect Core 5.3.2, which Authlib leaves to us
+        raise ValueError("the UserInfo answer is about another subject")
+    return claims | {key: told.get(key) for key in ("email", "email_verified")}
+
+
 def user_for(session: Session, claims: dict[str, Any]) -> User:
     """The subject names a person for good. An address counts if the provider vouches for it."""
     identity = f"{claims['iss']} {claims['sub']}"

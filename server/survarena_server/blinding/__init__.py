@@ -9,7 +9,6 @@ from survarena_server.blinding.records import (
     download,
     downloads,
     imaging_listings,
-    site_view,
     submission_view,
     team_view,
     version_view,
@@ -23,8 +22,6 @@ from survarena_server.blinding.results import (
     require_board,
     rounded,
     sees_exactly,
-    site_report_view,
-    site_reports,
 )
 from survarena_server.blinding.roles import (
     Viewer,
@@ -39,6 +36,7 @@ from survarena_server.blinding.roles import (
     require_team,
     viewer_of,
 )
+from survarena_server.blinding.sites import site_report_view, site_reports, site_view
 
 __all__ = [
     "Viewer",

@@ -1,4 +1,4 @@
-"""What is shown of challenges, teams, sites, files and submissions."""
+"""What is shown of challenges, teams, files and submissions."""
 
 from survarena_cohort.downloaded import features_file, imaging_file, scans_file
 from survarena_server.blinding.results import ladder_value
@@ -14,7 +14,6 @@ from survarena_server.challenges.models import Version
 from survarena_server.challenges.release import radiomics_file, sample_file
 from survarena_server.columns import Json
 from survarena_server.errors import NotFound
-from survarena_server.sites.models import Site
 from survarena_server.submissions.models import Status, Submission
 from survarena_server.teams.models import Member, Team
 
@@ -92,22 +91,6 @@ def team_view(viewer: Viewer, team: Team) -> Json:
             {"email": member.user.email, "verified": member.user.verified, "state": _state(member)}
             for member in members
         ],
-    }
-
-
-def site_view(viewer: Viewer, site: Site) -> Json:
-    require_organizer(viewer)
-    report = site.reports[-1] if site.reports else None
-    current = report and report.content["version"] == viewer.challenge.version
-    ran = {entry["name"] for entry in report.content["entries"]} if report and current else set()
-    return {
-        "name": site.name,
-        "revoked": site.token_digest is None,
-        "hosted": site.hosted is not None,
-        "requested": [asked.name for asked in site.requests],
-        "awaited": [asked.name for asked in site.requests if asked.name not in ran],
-        "reported_at": report and report.received_at.isoformat(),
-        "released": bool(report and report.released),
     }
 
 

@@ -3,14 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
+from survarena_scoring.disclosure import published, published_p
 from survarena_scoring.protocol import direction
-from survarena_server.blinding.roles import Viewer, denial, require_sight
+from survarena_server.blinding.roles import Viewer, denial
 from survarena_server.challenges.models import Phase
 from survarena_server.columns import Json
-from survarena_server.sites.models import Site, SiteReport
 
-# One full-precision Brier score would give away some thirty outcomes.
-PUBLISHED_DECIMALS = 3
 LADDER_DECIMALS = 2
 # A smaller subgroup's AUROC would come close to naming its cases.
 SUBGROUP_PATIENTS = 50
@@ -48,8 +46,7 @@ def rounded(value: Any, key: str = "") -> Any:
         return [rounded(part) for part in value]
     if not isinstance(value, float):
         return value
-    short = round(value, PUBLISHED_DECIMALS) + 0.0
-    return max(short, 10**-PUBLISHED_DECIMALS) if key in ("p", "q", "p_chance") else short
+    return published_p(value) if key in ("p", "q", "p_chance") else published(value)
 
 
 def _coarse(source: Json, *keys: str) -> Json:
@@ -67,7 +64,7 @@ def _coarse_metrics(metrics: Json) -> Json:
 
 def coarse_comparisons(rows: list[Json]) -> list[Json]:
     shown = ("entry", "against", "metric", "difference", "low", "high", "p", "q", "significant")
-    return [_coarse(row, *shown) for row in rows]
+    return [_coarse(row, *shown) for row in rows if not row.get("alike")]
 
 
 def coarse_board(board: Json) -> Json:
@@ -142,37 +139,4 @@ def ladder_view(
             for merit, name, baseline in shown
         ],
         "comparisons": [],
-    }
-
-
-def site_reports(viewer: Viewer, sites: list[Site]) -> dict[str, SiteReport]:
-    """For each site, the latest report that the viewer may see."""
-    require_sight(viewer)
-    if viewer.organizes or viewer.site:
-        own = (site for site in sites if viewer.organizes or site is viewer.site)
-        reports = {site.name: site.reports[-1] for site in own if site.reports}
-        if viewer.organizes and reports:
-            viewer.audited.append("saw the sites' results")
-        return reports
-    published = viewer.challenge.published_at is not None
-    return {site.name: r for site in sites for r in site.reports if r.released and published}
-
-
-def site_report_view(name: str, report: SiteReport) -> Json:
-    """Sites round their figures and hide their small cells before they send them."""
-    shown = (
-        "version",
-        "endpoint",
-        "origin",
-        "absent",
-        "patients",
-        "events",
-        "entries",
-        "comparisons",
-    )
-    return {
-        "name": name,
-        "released": report.released,
-        "partial": bool(report.content["absent"]),
-        **{key: report.content[key] for key in shown},
     }

@@ -1,8 +1,9 @@
 """Folders for the files that arrive before their challenge exists."""
 
+import logging
 from datetime import timedelta
 
-from sqlalchemy import select
+from sqlalchemy import Delete, Update, delete, select, update
 from sqlalchemy.orm import Session
 
 from survarena_server.accounts.models import User
@@ -10,7 +11,9 @@ from survarena_server.challenges.models import Draft, new_folder
 from survarena_server.columns import now
 from survarena_server.installation import Installation
 
-KEPT = timedelta(days=7)
+KEPT, TRIED_AGAIN_AFTER = timedelta(days=7), timedelta(minutes=10)
+
+log = logging.getLogger(__name__)
 
 
 def touch(session: Session, user: User, slug: str) -> Draft:
@@ -26,7 +29,14 @@ def remove_expired(installation: Installation) -> None:
     with installation.read() as session:
         expired = session.scalars(select(Draft).where(Draft.expires_at <= now())).all()
     for draft in expired:
-        installation.files(draft).remove()
+        try:
+            installation.files(draft).remove()
+        except OSError as error:
+            log.error("could not remove %s, and will try again: %s", draft.folder, error)
+            change: Update | Delete = update(Draft).values(
+                slug="", expires_at=now() + TRIED_AGAIN_AFTER
+            )
+        else:
+            change = delete(Draft)
         with installation.write() as session:
-            if found := session.get(Draft, draft.id):
-                session.delete(found)
+            session.execute(change.filter_by(id=draft.id))

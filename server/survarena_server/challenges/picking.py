@@ -5,10 +5,9 @@ from collections.abc import Mapping
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-import yaml
-
 from survarena_cohort.faults import InputError
 from survarena_cohort.tables import Upload, name_key, read_table
+from survarena_cohort.yaml_file import yaml_text
 from survarena_server.challenges.release import DEFINITION
 from survarena_server.columns import Json
 from survarena_server.fields import in_zone
@@ -144,5 +143,4 @@ def definition_from(answers: Answers, columns: list[Json], table: str, sheet: st
         "split": split,
         "phases": _phases(form, split),
     }
-    text = yaml.safe_dump(_without_blanks(spec), sort_keys=False, allow_unicode=True)
-    return Upload(DEFINITION, text.encode())
+    return Upload(DEFINITION, yaml_text(_without_blanks(spec)).encode())

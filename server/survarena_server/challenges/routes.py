@@ -19,6 +19,7 @@ from survarena_server.challenges.models import Challenge
 from survarena_server.columns import Json, now
 from survarena_server.errors import Refusal
 from survarena_server.fields import Long, Reason, Short, in_zone
+from survarena_server.storage import key_of
 
 router = APIRouter(prefix="/challenges", tags=["challenges"])
 
@@ -170,7 +171,8 @@ def list_files(access: Caller, slug: str, hidden: bool = False) -> Json:
 def download(access: Caller, slug: str, name: str) -> Response:
     with access.read(slug) as viewer:
         digest = blinding.download(viewer, name)
-    return attachment(name, access.installation.files(viewer.challenge).get(digest))
+    storage = access.installation.files(viewer.challenge)
+    return attachment(name, storage.chunks(key_of(digest), digest))
 
 
 @router.post("/{slug}/phases/{phase}/close")

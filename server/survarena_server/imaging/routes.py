@@ -66,5 +66,5 @@ def download(access: Caller, slug: str, sha256: Checksum) -> StreamingResponse:
         listings = blinding.imaging_listings(viewer)
     if not any(sha256 in files_in(storage, digest) for digest in listings):
         raise NotFound("there is no such file to download now")
-    chunks = storage.chunks(f"{FOLDER}/{sha256}")
+    chunks = storage.chunks(f"{FOLDER}/{sha256}", sha256)
     return StreamingResponse(chunks, media_type="application/octet-stream")

@@ -2,6 +2,7 @@
 
 import importlib.util
 import logging
+import os
 import sqlite3
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -30,6 +31,9 @@ class Broker:
     def app(self) -> Any:
         from celery import Celery
 
+        # Celery lets these, which are meant for some other application, override any setting.
+        for name in [name for name in os.environ if name.startswith("CELERY_")]:
+            del os.environ[name]
         options: dict[str, Any]
         if self._url is None:
             from kombu.transport.sqlalchemy import Transport
@@ -55,6 +59,8 @@ class Broker:
             worker_enable_remote_control=False,
             worker_hijack_root_logger=False,
         )
+        if (self._url or "").startswith("rediss:"):  # kombu would accept any certificate
+            app.conf.broker_use_ssl = {"ssl_cert_reqs": "required", "ssl_check_hostname": True}
         return app
 
     def prepare(self) -> None:

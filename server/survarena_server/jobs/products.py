@@ -38,14 +38,14 @@ class Product:
 
     def ready(self, installation: Installation, admit: Callable[[], None] = lambda: None) -> bool:
         """If it is not, a job is queued unless `admit` raises. Call it outside any transaction."""
-        storage = installation.files(self.challenge)
+        if installation.files(self.challenge).holds(self.key):
+            return True
         with installation.read() as session:
             state = session.scalar(self._states())
-        if storage.holds(self.key):
-            return True
         if state == State.FAILED:
             raise Conflict("the platform failed to compute this; an organizer can retry its job")
-        if state is None:
+        # Its job may have ended between the two looks.
+        if state is None and not installation.files(self.challenge).holds(self.key):
             admit()
             with installation.write() as session:
                 if session.scalar(self._states()) is None:

@@ -18,8 +18,8 @@ def sweep(installation: Installation) -> None:
         leases.release_expired(session)
         close_overdue(session)
     with installation.read() as session:
-        # Messages for a queue that nobody serves would only pile up.
-        ready = leases.ready(workers.served(session)).order_by(None)
+        # For the others, messages would only pile up: a busy worker looks again when it is done.
+        ready = leases.ready(workers.with_a_free_worker(session)).order_by(None)
         queues = session.scalars(ready.with_only_columns(Job.queue).distinct()).all()
     installation.broker.wake(queues)
     installation.broker.tidy()

@@ -38,6 +38,11 @@ def served(session: Session) -> set[str]:
     return {queue for worker in alive(session) for queue in worker.queues}
 
 
+def with_a_free_worker(session: Session) -> set[str]:
+    busy = set(session.scalars(select(Job.worker).filter_by(state=State.RUNNING)))
+    return {queue for one in alive(session) if one.worker not in busy for queue in one.queues}
+
+
 def unserved(job: Job, queues_served: set[str]) -> str | None:
     if job.state != State.QUEUED or job.queue in queues_served:
         return None

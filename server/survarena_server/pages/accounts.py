@@ -168,10 +168,7 @@ async def start_oidc(request: Request, access: Caller, next: str = "/") -> Respo
 async def finish_oidc(request: Request, access: Caller) -> Response:
     provider = _provider(request)
     try:
-        grant = await provider.authorize_access_token(request)
-        claims = dict(grant["userinfo"])
-        if "email" not in claims:  # the standard leaves it out of the ID token
-            claims = dict(await provider.userinfo(token=grant)) | claims
+        claims = await oidc.claims_of(provider, await provider.authorize_access_token(request))
     except Exception as error:  # each check of Authlib's has an error of its own
         raise _failed(error) from None
 

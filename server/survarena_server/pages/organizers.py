@@ -2,11 +2,10 @@
 
 from typing import Any
 
-import yaml
 from fastapi import APIRouter, Request, Response
 
 from survarena_cohort.tables import Upload
-from survarena_cohort.yaml_file import plain_yaml
+from survarena_cohort.yaml_file import plain_yaml, yaml_text
 from survarena_server import blinding, forms
 from survarena_server.access import Access, Caller
 from survarena_server.audit.routes import audit
@@ -85,12 +84,11 @@ def settings(request: Request, access: Caller, slug: str) -> Response:
 
 @router.get("/correct")
 def correction(request: Request, access: Caller, slug: str) -> Response:
-    content = challenges.download(access, slug, DEFINITION).body
-    text = yaml.safe_dump(plain_yaml(Upload(DEFINITION, bytes(content))), **_TIDY)
+    with access.read(slug) as viewer:
+        digest = blinding.download(viewer, DEFINITION)
+    content = access.installation.files(viewer.challenge).get(digest)
+    text = yaml_text(plain_yaml(Upload(DEFINITION, content)))
     return _page(request, access, slug, "correct", definition=text)
-
-
-_TIDY: dict[str, Any] = {"sort_keys": False, "allow_unicode": True, "default_flow_style": None}
 
 
 @router.post("/correct", max_body_size=forms.PARCEL_BYTES)
@@ -99,7 +97,7 @@ def correct(access: Caller, slug: str, form: challenges.OrganizersForm) -> Respo
     spec = plain_yaml(Upload(DEFINITION, forms.text_field(form, "definition").encode()))
     keys = ("horizon_months", "primary_metric", "threshold")
     spec |= {key: forms.text_field(form, key) for key in keys if form.get(key)}
-    definition = Upload(DEFINITION, yaml.safe_dump(spec, **_TIDY).encode())
+    definition = Upload(DEFINITION, yaml_text(spec).encode())
     parcel = forms.Parcel(definition, forms.tables_in(form))
     found = corrections.correct(access, slug, parcel, challenges.reason_in(form))
     said = " ".join(["The correction is made, and all is being scored again.", *found["warnings"]])

@@ -15,13 +15,12 @@ from survarena_server.challenges.models import Challenge
 from survarena_server.challenges.routes import OrganizersForm, may_upload_as_organizer
 from survarena_server.columns import Json
 from survarena_server.errors import Conflict, Forbidden, NotSignedIn
-from survarena_server.fields import Short
+from survarena_server.fields import Named, Short
 from survarena_server.sites import hosted, service
 from survarena_server.sites.models import Site
 from survarena_server.sites.orders import Shipment
 from survarena_server.sites.results import results
 from survarena_server.storage import SHA256
-from survarena_server.teams.routes import Named
 
 router = APIRouter(tags=["sites"])
 

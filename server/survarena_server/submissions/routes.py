@@ -14,10 +14,9 @@ from survarena_server.access import Caller, Where
 from survarena_server.challenges import phases
 from survarena_server.columns import Json
 from survarena_server.errors import Conflict, Refusal
-from survarena_server.fields import Long, Short
+from survarena_server.fields import Long, Ruling, Short
 from survarena_server.submissions import service
 from survarena_server.submissions.intake import Intake
-from survarena_server.teams.routes import Ruling
 from survarena_server.uploads import service as uploads
 from survarena_server.uploads.models import MAX_IMAGE_BYTES
 

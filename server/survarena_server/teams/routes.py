@@ -7,16 +7,12 @@ from survarena_server.accounts import tickets
 from survarena_server.blinding import Viewer
 from survarena_server.challenges.phases import current_phase
 from survarena_server.columns import Json
-from survarena_server.fields import Reason, Short
+from survarena_server.fields import Named, Ruling, Short
 from survarena_server.jobs.queue import queue_ranking
 from survarena_server.teams import service
 from survarena_server.teams.models import Team
 
 router = APIRouter(prefix="/challenges/{slug}", tags=["teams"])
-
-
-class Named(BaseModel):
-    name: str
 
 
 class Person(BaseModel):
@@ -25,10 +21,6 @@ class Person(BaseModel):
 
 class Approval(BaseModel):
     members: list[Short] | None = None
-
-
-class Ruling(BaseModel):
-    reason: Reason
 
 
 def _own_or_any(viewer: Viewer, name: str) -> Team:
