@@ -18,8 +18,6 @@ from survarena_sandbox.sandboxes import sandbox_in
 from survarena_sandbox.workspace import open_workspace, sweep
 from survarena_worker.gpus import find_gpus
 
-TRIAL = "trial_features.csv"
-
 
 def write_starter(folder: Path, language: str) -> list[Path]:
     starter = resources.files("survarena") / "starters" / language
@@ -62,14 +60,14 @@ def try_model(
     tell: Callable[[str], None],
 ) -> dict[str, Any]:
     """A built image goes through an archive too, so that every step is the worker's."""
-    from survarena_cohort.downloaded import read_downloaded
+    from survarena_cohort.downloaded import features_file, read_downloaded
     from survarena_worker.trial import limits_of, run_on
 
-    source = Path(model)
+    source, trial = Path(model), features_file("trial")
     data = data or (source / "data" if source.is_dir() else Path("data"))
-    if not ((data / TRIAL).is_file() and (data / "challenge.json").is_file()):
+    if not ((data / trial).is_file() and (data / "challenge.json").is_file()):
         mend = f"for a challenge that takes containers, run `survarena download SLUG --to {data}`"
-        raise InputError(f"{data} lacks {TRIAL} or challenge.json; {mend}")
+        raise InputError(f"{data} lacks {trial} or challenge.json; {mend}")
     challenge = json.loads((data / "challenge.json").read_bytes())
     patients = read_downloaded(data, "trial")
     gpu = next(iter(find_gpus()), None) if challenge["containers"]["gpu"] else None

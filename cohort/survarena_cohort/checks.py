@@ -14,13 +14,13 @@ from survarena_cohort.leaks import Witness, identifying, level_means
 from survarena_cohort.reading import Reading
 from survarena_cohort.scans import Scans
 from survarena_cohort.tables import name_key
-from survarena_scoring.analyses.slices import MAX_LEVELS
 from survarena_scoring.bootstrap import bootstrap
 from survarena_scoring.entry import Entry
 from survarena_scoring.intervals import figure
 from survarena_scoring.kaplan_meier import kaplan_meier
-from survarena_scoring.machine import in_threads
-from survarena_scoring.protocol import FEW, Z
+from survarena_scoring.ordering import median
+from survarena_scoring.protocol import FEW, MAX_LEVELS, Z
+from survarena_scoring.threads import in_threads
 from survarena_scoring.timeline import Timeline
 
 VALIDATION_EVENTS = 40
@@ -62,22 +62,21 @@ def describe_split(part: Cohort, horizon: float) -> dict[str, Any]:
     }
 
 
-def _describe_features(cohort: Cohort, horizon: float) -> list[dict[str, Any]]:
-    train = cohort.part("train")
+def _describe_features(cohort: Cohort, train: Cohort, horizon: float) -> list[dict[str, Any]]:
     case = train.event & (train.time <= horizon)
     entries = []
     for name, values in train.features.items():
         if is_number(values):
-            filled = (
-                values.fillna(values.median() if values.count() else 0)
-                if values.hasnans
-                else values
-            )
-            score = filled.to_numpy()
+            score, known = values.to_numpy(), values.dropna().to_numpy()
+            if len(known) < len(score):
+                score = np.nan_to_num(score, nan=median(known) if len(known) else 0)
         else:
             score = level_means(pd.factorize(values, use_na_sentinel=False)[0], case)
         entries.append(Entry(str(name), score, score))
-    aurocs = bootstrap(Timeline(train.time, train.event, horizon), entries, ["auroc"])[:, 0, 0]
+    timeline = Timeline(train.time, train.event, horizon)
+    shares = [entries[start : start + 32] for start in range(0, len(entries), 32)]
+    found = in_threads(lambda share: bootstrap(timeline, share, ["auroc"])[:, 0, 0], shares)
+    aurocs = [auroc for share in found for auroc in share]
     return [
         {
             "name": name,
@@ -89,9 +88,11 @@ def _describe_features(cohort: Cohort, horizon: float) -> list[dict[str, Any]]:
     ]
 
 
-def _leaks(challenge: ChallengeFile, cohort: Cohort) -> Iterator[tuple[str, str]]:
+def _leaks(
+    challenge: ChallengeFile, cohort: Cohort, splits: dict[str, Cohort]
+) -> Iterator[tuple[str, str]]:
     # A column may be innocent in training and filled in later, from follow-up, in a hidden split.
-    parts = {"": cohort} | {f"in the {s} split, ": cohort.part(s) for s in challenge.split.names}
+    parts = {"": cohort} | {f"in the {name} split, ": part for name, part in splits.items()}
     witnesses = {w: Witness(p.time, p.event, challenge.horizon_months) for w, p in parts.items()}
     outcome_columns = {name_key(column) for column in challenge.data.outcome.columns}
 
@@ -125,8 +126,9 @@ def _too_small(splits: dict[str, dict[str, Any]], horizon: float) -> Iterator[st
 
 def _oddities(cohort: Cohort) -> Iterator[str]:
     train = cohort.split == "train"
+    first = np.flatnonzero(train)[:100]
     for name, values in cohort.features.items():
-        if values[train][:100].nunique(dropna=False) == 1 == values[train].nunique(dropna=False):
+        if values.iloc[first].nunique(dropna=False) == 1 == values[train].nunique(dropna=False):
             yield f"feature {name} is the same for every training patient"
         elif not is_number(values):
             unseen = set(values[~train].dropna()) - set(values[train])
@@ -167,13 +169,12 @@ def _misfits(challenge: ChallengeFile, features: pd.DataFrame) -> Iterator[str]:
 
 def check(challenge: ChallengeFile, reading: Reading) -> Findings:
     cohort, horizon = reading.cohort, challenge.horizon_months
-    splits = {
-        str(name): describe_split(cohort.part(name), horizon) for name in challenge.split.names
-    }
+    parts = {str(name): cohort.part(name) for name in challenge.split.names}
+    splits = {name: describe_split(part, horizon) for name, part in parts.items()}
     warnings, refusals = [*reading.warnings, *_oddities(cohort)], []
     warnings += [] if cohort.scans is None else _scan_oddities(cohort.scans)
     warnings += [] if cohort.studies is None else _twin_studies(cohort)
-    for name, how in _leaks(challenge, cohort):
+    for name, how in _leaks(challenge, cohort, parts):
         feature = challenge.data.features[name]
         leak = f"feature {name} (column {feature.column}) looks like a leak: {how}"
         if feature.intended:
@@ -197,7 +198,7 @@ def check(challenge: ChallengeFile, reading: Reading) -> Findings:
         rows_read=reading.rows_read,
         left_out=[{"reason": reason, "rows": rows} for reason, rows in reading.left_out],
         splits=splits,
-        features=_describe_features(cohort, horizon),
+        features=_describe_features(cohort, parts["train"], horizon),
         warnings=warnings,
         refusals=[*refusals, *_misfits(challenge, cohort.features)],
     )

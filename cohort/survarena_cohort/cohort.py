@@ -29,7 +29,8 @@ class Cohort(Outcomes):
     studies: NDArray[np.object_] | None = None
 
     def take(self, rows: Indices | Flags) -> Self:
-        features = self.features.iloc[rows].reset_index(drop=True)
+        features = self.features.iloc[rows]
+        features.index = pd.RangeIndex(len(features))
         outcomes = self.ids[rows], self.time[rows], self.event[rows]
         scans = None if self.scans is None else self.scans.take(rows)
         studies = None if self.studies is None else self.studies[rows]
@@ -54,7 +55,10 @@ class Cohort(Outcomes):
         table = pa.table(arrays, list(columns))
         if self.scans is not None:
             table = table.append_column(_SCANS, self.scans.to_arrow())
-        parquet.write_table(table, buffer := io.BytesIO())
+        texts = [field.name for field in table.schema if field.type == pa.string()]
+        parquet.write_table(
+            table, buffer := io.BytesIO(), use_dictionary=texts, write_statistics=False
+        )
         return buffer.getvalue()
 
     @classmethod

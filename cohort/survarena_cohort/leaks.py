@@ -32,10 +32,11 @@ def level_means(codes: Indices, values: Floats | Flags) -> Floats:
 
 def _separation(ranks: Floats, labels: Flags) -> float:
     """AUROC in the better direction, or 0.5 where chance could explain it."""
-    ones, zeros = int(labels.sum()), int((~labels).sum())
+    ones = np.count_nonzero(labels)
+    zeros = len(labels) - ones
     if not ones or not zeros:
         return 0.5
-    excess = abs(ranks[labels].mean() - ranks.mean()) / zeros
+    excess = abs(np.einsum("i,i", ranks, labels) / ones - (len(ranks) + 1) / 2) / zeros
     noise = ranks.std() / math.sqrt(ones * zeros * (len(ranks) - 1))
     return 0.5 + excess if excess > SURE_Z * noise else 0.5
 
@@ -50,12 +51,16 @@ class Witness:
     def __init__(self, time: Floats, event: Flags, horizon: float) -> None:
         self.event, self.time_ranks = event, midranks(places_of(time))
         case = event & (time <= horizon)
-        everyone = np.ones(len(time), dtype=bool)
+        everyone = np.arange(len(time))  # rows are taken much faster by position than by mask
         self.labels = {
             "who had the event": (everyone, event),
-            "who had the event by the horizon": (case | (time >= horizon), case),
+            "who had the event by the horizon": (everyone[case | (time >= horizon)], case),
         }
-        self.strata = {"": everyone, " of those with the event": event, " of the censored": ~event}
+        self.strata = {
+            "": everyone,
+            " of those with the event": everyone[event],
+            " of the censored": everyone[~event],
+        }
 
     def betrayal(self, values: pd.Series) -> str | None:
         """How the feature betrays the outcome, if it does."""
@@ -63,7 +68,7 @@ class Witness:
 
     def _findings(self, values: pd.Series) -> Iterator[str]:
         gaps = values.isna().to_numpy()
-        if gaps.any():
+        if any_gap := gaps.any():
             yield from self._by_level("gaps", gaps * 1, ["a value", "a gap"], GAP_SEPARATION)
         places = places_of(values.to_numpy()) if is_number(values) else None
         if places is None or places[~gaps].max(initial=0) < 10:
@@ -73,12 +78,13 @@ class Witness:
         if places is not None:
             ranks = midranks(places)  # gaps come last, and so move no rank
             for what, (known, label) in self.labels.items():
-                rows = known & ~gaps
-                among = midranks(places[rows])
+                rows = known[~gaps[known]] if any_gap else known
+                among = ranks if len(rows) == len(ranks) else midranks(places[rows])
                 if (auroc := _separation(among, label[rows])) >= SEPARATION:
                     yield f"its values tell {what} (AUROC {auroc:.2f})"
-            for whose, rows in self.strata.items():
-                rho = _correlation(ranks[rows & ~gaps], self.time_ranks[rows & ~gaps])
+            for whose, members in self.strata.items():
+                rows = members[~gaps[members]] if any_gap else members
+                rho = _correlation(ranks[rows], self.time_ranks[rows])
                 if rho >= CORRELATION:
                     yield f"its values follow the follow-up time{whose} (correlation {rho:.2f})"
 

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from survarena_cohort import splits
 from survarena_cohort.challenge_file import ChallengeFile
@@ -19,6 +21,7 @@ from survarena_cohort.outcomes import id_faults
 from survarena_cohort.selection import Selection
 from survarena_cohort.tables import Upload
 from survarena_scoring.entry import Floats
+from survarena_scoring.threads import in_threads
 
 # For each selected row, its study with the tumour's volume, or why there is none.
 Imager = Callable[[Selection], list[tuple[Study, float] | BadStudy]]
@@ -60,6 +63,19 @@ def _outcomes(rows: Selection, moment: Moment) -> tuple[Floats, Floats, Floats]:
     return (time - start)[kept], event[kept], start[kept]
 
 
+def _features(rows: Selection) -> pd.DataFrame:
+    data, patients = rows.data, len(rows.ids)
+    faults: dict[str, list[Fault]] = {name: [] for name in data.features}
+
+    def read(name: str) -> NDArray[Any]:
+        feature = data.features[name]
+        return read_feature(rows.column(feature.column), feature, data.missing, faults[name])
+
+    columns = in_threads(read, list(faults), patients * len(faults))
+    refuse_any([fault for found in faults.values() for fault in found])
+    return pd.DataFrame(dict(zip(faults, columns, strict=True)), index=pd.RangeIndex(patients))
+
+
 def _with_images(rows: Selection, reading: Reading, imager: Imager, drop: bool) -> Reading:
     found, cohort = imager(rows), reading.cohort
     usable = np.array([not isinstance(study, BadStudy) for study in found])
@@ -83,21 +99,16 @@ def _with_images(rows: Selection, reading: Reading, imager: Imager, drop: bool) 
 
 def read_patients(rows: Selection, moment: Moment, imager: Imager | None) -> Reading:
     """In the order of `rows`, and in no split. Without `imager`, images are passed over."""
-    data, faults = rows.data, list[Fault]()
+    data = rows.data
     time, event, start = _outcomes(rows, moment)
     ids, warnings, scans = rows.ids.text, rows.unjoined(), None
-    features = {
-        name: read_feature(rows.column(feature.column), feature, data.missing, faults)
-        for name, feature in data.features.items()
-    }
-    refuse_any(faults)
+    table = _features(rows)
     if data.tumour_sizes:
         scans = read_listed_scans(rows, data.tumour_sizes).until(start)
         if len(unscanned := ids[scans.counts == 0]):
             warnings.append(
                 f"{len(unscanned):,} patients have no scan up to {moment}: {listed(unscanned)}"
             )
-    table = pd.DataFrame(features, index=pd.RangeIndex(len(ids)))
     cohort = Cohort(ids, time, event == 1, np.full(len(ids), "", dtype=object), table, scans)
     reading = Reading(cohort, rows.rows_read, rows.left_out, warnings, start)
     if data.images and imager:

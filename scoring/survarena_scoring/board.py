@@ -11,7 +11,7 @@ from survarena_scoring.bootstrap import bootstrap
 from survarena_scoring.comparisons import Comparison, compare
 from survarena_scoring.entry import Entry, Flags, Floats
 from survarena_scoring.intervals import Estimate, estimates, figure
-from survarena_scoring.machine import batches, in_threads
+from survarena_scoring.machine import batches
 from survarena_scoring.permutation import p_against_chance
 from survarena_scoring.protocol import (
     LOSSES,
@@ -22,6 +22,7 @@ from survarena_scoring.protocol import (
     direction,
 )
 from survarena_scoring.ranking import rank_intervals, ranks
+from survarena_scoring.threads import in_threads
 from survarena_scoring.timeline import Timeline
 
 MAX_ENTRIES = 5_000

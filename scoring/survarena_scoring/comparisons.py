@@ -7,8 +7,9 @@ import numpy as np
 
 from survarena_scoring.entry import Floats
 from survarena_scoring.intervals import figure, spread
-from survarena_scoring.machine import batches, in_threads
+from survarena_scoring.machine import batches
 from survarena_scoring.protocol import ALPHA, ROUNDING, direction
+from survarena_scoring.threads import in_threads
 
 
 class Comparison(TypedDict):
@@ -27,12 +28,10 @@ class Comparison(TypedDict):
 
 
 def q_values(p: Floats) -> Floats:
-    """Benjamini-Hochberg, over the tests that could be made."""
-    from scipy import stats
-
-    q, tested = np.full_like(p, np.nan), ~np.isnan(p)
-    if tested.any():
-        q[tested] = stats.false_discovery_control(p[tested])
+    """Benjamini-Hochberg, over the tests that could be made. scipy.stats takes a second to load."""
+    q, tested = np.full_like(p, np.nan), np.count_nonzero(~np.isnan(p))
+    falling = np.argsort(p)[:tested][::-1]
+    q[falling] = np.minimum.accumulate(p[falling] * (tested / np.arange(tested, 0, -1)))
     return q
 
 
@@ -51,7 +50,7 @@ def compare(
     pairs = [pair for pair in pairs if not np.isnan(values[pair, 0]).any()]
     if not pairs:
         return []
-    from scipy import stats  # half a second to import, and many runs compare nothing
+    from scipy import special  # many runs compare nothing
 
     first, second = np.array(pairs).T
     difference = values[first, 0] - values[second, 0]
@@ -62,7 +61,7 @@ def compare(
     )
     low, high, se, _ = map(np.concatenate, zip(*parts, strict=True))
     z = direction(metric) * difference / np.maximum(se, ROUNDING)
-    p = stats.norm.sf(z) if one_sided else 2 * stats.norm.sf(np.abs(z))
+    p = special.ndtr(-z) if one_sided else 2 * special.ndtr(-np.abs(z))
     p[(difference == 0) & (se < ROUNDING)] = 1
     q = q_values(p)
     return [

@@ -9,9 +9,10 @@ from survarena_scoring.draws import resample
 from survarena_scoring.entry import Floats, Indices
 from survarena_scoring.kernels import score_entry, weigh
 from survarena_scoring.lanes import WIDTH, rows
-from survarena_scoring.machine import aligned, compiled, over_ranges
+from survarena_scoring.machine import aligned, compiled
 from survarena_scoring.plans import Plan
 from survarena_scoring.protocol import METRICS
+from survarena_scoring.threads import over_ranges
 from survarena_scoring.timeline import Layout, Timeline
 
 

@@ -1,8 +1,7 @@
-"""Compiling kernels, and sharing work out over the cores and the memory."""
+"""Compiling kernels, and the memory that they work in."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,7 +10,6 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 BATCH_BYTES = 200 * 2**20
@@ -35,24 +33,6 @@ def compiled(function: Callable[..., Result]) -> Callable[..., Result]:
         function
     )
     return kernel
-
-
-def in_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """Map over `NUMBA_NUM_THREADS` threads.
-
-    Plain threads, unlike numba's own pools, are safe beside other threads and across a fork.
-    """
-    threads = min(numba.config.NUMBA_NUM_THREADS, len(items))
-    if threads <= 1:
-        return [work(item) for item in items]
-    with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(work, items))
-
-
-def over_ranges(work: Callable[[int, int], None], total: int) -> None:
-    """Call `work(start, stop)` on enough pieces of `range(total)` to keep every core busy."""
-    step = max(1, -(-total // (4 * numba.config.NUMBA_NUM_THREADS)))
-    in_threads(lambda start: work(start, min(start + step, total)), range(0, total, step))
 
 
 def batches(total: int, bytes_each: int, most: int = 128) -> Iterator[slice]:

@@ -18,6 +18,11 @@ def midranks(places: Indices) -> Floats:
     return np.asarray((np.cumsum(sizes) - (sizes - 1) / 2)[places])
 
 
+def median(values: Floats) -> float:
+    """NumPy sorts in vector registers, several times as fast as it partitions."""
+    return float(np.sort(values)[[(len(values) - 1) // 2, len(values) // 2]].mean())
+
+
 def correlation(left: Floats, right: Floats) -> float:
     """Pearson's, and so Spearman's for ranks; 0 where either side is constant."""
     left, right = left - left.mean(), right - right.mean()

@@ -10,9 +10,10 @@ import numpy as np
 from survarena_scoring import cpu
 from survarena_scoring.draws import shuffle
 from survarena_scoring.entry import Entry, Floats, Indices
-from survarena_scoring.machine import aligned, batches, compiled, over_ranges
+from survarena_scoring.machine import aligned, batches, compiled
 from survarena_scoring.plans import CONCORDANCE, DISCRIMINATION, Grid
 from survarena_scoring.protocol import LOSSES, METRICS, ROUNDING, Metric, direction
+from survarena_scoring.threads import over_ranges
 from survarena_scoring.timeline import Layout, Timeline
 
 _DIGIT = 5

@@ -31,6 +31,7 @@ ROUNDING = 1e-12
 MIN_REPLICATES = 40
 MAX_RESAMPLES = 100_000
 MAX_HORIZON = 600
+MAX_LEVELS = 50  # of a feature that makes subgroups
 
 
 class ScoringError(ValueError):

@@ -7,8 +7,9 @@ import numpy as np
 from survarena_scoring.entry import Floats
 from survarena_scoring.intervals import MOST_DROPPED
 from survarena_scoring.lanes import WIDTH, rows
-from survarena_scoring.machine import aligned, compiled, over_ranges
+from survarena_scoring.machine import aligned, compiled
 from survarena_scoring.protocol import ALPHA, ROUNDING
+from survarena_scoring.threads import over_ranges
 
 # A standard error found from covariances is noise below this: the two entries move as one.
 _NO_SPREAD = 1e-8

@@ -20,6 +20,7 @@ from survarena.cli import (
     submission,
     team,
 )
+from survarena_worker.garbage import collect_seldom
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -63,6 +64,7 @@ def _options(
 
 
 def main() -> None:
+    collect_seldom()
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:

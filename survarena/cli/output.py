@@ -59,12 +59,8 @@ def progress_bars(in_bytes: bool = False) -> Iterator[Callable[[str, int, int], 
         progress.DownloadColumn() if in_bytes else progress.MofNCompleteColumn(),
         progress.TimeRemainingColumn(),
     )
-    bar, stages = (
-        progress.Progress(
-            *columns, console=console.Console(stderr=True), speed_estimate_period=3600
-        ),
-        {},
-    )
+    errors, stages = console.Console(stderr=True), {}
+    bar = progress.Progress(*columns, console=errors, speed_estimate_period=3600)
 
     def advance(stage: str, done: int, total: int) -> None:
         if stage not in stages:

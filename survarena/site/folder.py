@@ -107,11 +107,8 @@ class SiteFolder:
     def require_distinct(self, patients: list[str]) -> None:
         ours = Counter(patients)
         for earlier in map(Counter[str], self._read(_SENT).values()):
-            if (
-                0
-                < (changed := max((ours - earlier).total(), (earlier - ours).total()))
-                < SMALL_CELL
-            ):
+            changed = max((ours - earlier).total(), (earlier - ours).total())
+            if 0 < changed < SMALL_CELL:
                 raise InputError(
                     f"this cohort differs in only {changed} patient(s) from one whose results have "
                     "left, so the two together would tell of them; the earlier results stand"

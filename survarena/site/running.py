@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 from filelock import FileLock, Timeout
@@ -24,6 +24,9 @@ from survarena_cohort.reading import Reading
 from survarena_cohort.tables import csv_bytes
 from survarena_sandbox.engine import APPTAINER, PROGRAMS, Engine, EngineError
 from survarena_sandbox.probe import ISOLATION, failed_limits
+
+if TYPE_CHECKING:
+    from survarena_worker.validation import Outcome, Validation
 
 Tell = Callable[[str], None]
 
@@ -51,7 +54,7 @@ def _proven_engine(choice: str, tell: Tell) -> Engine:
     raise EngineError("no container can be run safely: " + "; ".join(problems))
 
 
-def _write_local(folder: Path, validation: Any, outcomes: list[Any]) -> None:
+def _write_local(folder: Path, validation: "Validation", outcomes: list["Outcome"]) -> None:
     """Under the site's own ids, in the form that `survarena score` reads."""
     shutil.rmtree(folder, ignore_errors=True)
     (folder / "predictions").mkdir(mode=0o700, parents=True)

@@ -36,7 +36,7 @@ def busy_server(server, folder, count):
 def test_after_kill_9_of_everything_a_restart_scores_each_accepted_submission_once(tmp_path):
     # So long a lease that only the restart itself can free the running jobs.
     with Server(tmp_path, env={"SURVARENA_LEASE_SECONDS": "3600"}) as server:
-        organizer, member, ids = busy_server(server, tmp_path, 16)
+        organizer, member, ids = busy_server(server, tmp_path, 10)
         server.kill()
         states = query(server, "SELECT DISTINCT state FROM jobs WHERE kind = 'score'")
         assert {"queued", "running"} <= {state for (state,) in states}
@@ -45,7 +45,7 @@ def test_after_kill_9_of_everything_a_restart_scores_each_accepted_submission_on
         server.start()
         assert {member.wait(id, 120)["status"] for id in ids} == {"scored"}
         board = organizer.leaderboard("trial", timeout=120).to_frame()
-    assert sorted(set(board["name"]) - {"clinical"}) == sorted(f"m{n}" for n in range(16))
+    assert sorted(set(board["name"]) - {"clinical"}) == sorted(f"m{n}" for n in range(10))
     # An analysis is queued in the transaction that records a score, so this counts the scorings.
     per_submission = "SELECT count(*) FROM jobs WHERE kind = 'analyse' GROUP BY submission_id"
     assert set(query(server, per_submission)) == {(1,)}

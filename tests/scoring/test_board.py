@@ -5,10 +5,13 @@ import json
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
 from survarena_scoring.board import replicate_values, score_entries
+from survarena_scoring.comparisons import q_values
 from survarena_scoring.entry import Entry
 from survarena_scoring.intervals import spread
 from survarena_scoring.ladder import climb
@@ -172,3 +175,12 @@ class TestLadder:
         unsure = [int(row["entry"]) for row in rows if 0.01 < row["difference"] < 0.9 * row["se"]]
         assert unsure
         assert self.climb(field, guesses[0], *(guesses[k] for k in unsure)) == 0
+
+
+@given(st.lists(st.floats(0, 1) | st.just(np.nan), max_size=12))
+def test_q_values_are_scipys_over_the_tests_that_were_made(p):
+    p, q = np.array(p), q_values(np.array(p))
+    untested = np.isnan(p)
+    assert np.array_equal(np.isnan(q), untested)
+    if not untested.all():
+        assert q[~untested] == pytest.approx(stats.false_discovery_control(p[~untested]))

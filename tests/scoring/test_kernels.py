@@ -138,7 +138,7 @@ def test_values_do_not_depend_on_other_entries_threads_or_batches(monkeypatch):
     timeline = Timeline(time, event, 24)
     together = bootstrap(timeline, entries, METRICS, 500)
     for threads in (1, 5):
-        monkeypatch.setattr(machine.numba.config, "NUMBA_NUM_THREADS", threads)
+        monkeypatch.setattr("survarena_scoring.threads.THREADS", threads)
         monkeypatch.setattr(machine, "BATCH_BYTES", 1)
         np.testing.assert_array_equal(
             bootstrap(timeline, entries[::-1], METRICS, 500)[::-1], together

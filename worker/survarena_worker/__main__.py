@@ -1,7 +1,9 @@
 """How `supervisor` starts a worker process."""
 
+import importlib
 import sys
 
-from survarena_worker.process import main
+from survarena_worker.garbage import collect_seldom
 
-main(*sys.argv[1:])
+collect_seldom()
+importlib.import_module("survarena_worker.process").main(*sys.argv[1:])

@@ -12,7 +12,8 @@ from scipy import special
 from survarena_baselines.kinetics.curves import likelihood
 from survarena_baselines.kinetics.population import LIMIT_MM, Observations, Population
 from survarena_scoring.entry import Floats
-from survarena_scoring.machine import compiled, over_ranges
+from survarena_scoring.machine import compiled
+from survarena_scoring.threads import over_ranges
 
 # Of every so many points, one follows the population and one a wider copy of the posterior.
 _ONE_IN = 4

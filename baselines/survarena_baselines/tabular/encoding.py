@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from survarena_cohort.cohort import is_number
 from survarena_scoring.entry import Floats
+from survarena_scoring.ordering import median
 
 
 class Number(BaseModel):
@@ -24,7 +25,7 @@ class Number(BaseModel):
         flag = 0 < len(known) < len(values)
         known = known if len(known) else np.zeros(1)
         scale = known.std() if np.ptp(known) else 1
-        return cls(median=np.median(known), mean=known.mean(), scale=scale, flag=flag)
+        return cls(median=median(known), mean=known.mean(), scale=scale, flag=flag)
 
     def columns(self, series: pd.Series) -> list[Floats]:
         values = series.to_numpy(dtype=float)

@@ -1,6 +1,7 @@
 """Logistic and Cox likelihoods of a linear score, and the ridge fit that serves both."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 from scipy import optimize, special
@@ -13,7 +14,8 @@ from survarena_scoring.timeline import Timeline
 # From each patient's score to the negative log-likelihood and its gradient.
 Loss = Callable[[Floats], tuple[float, Floats]]
 
-_POOLS = ThreadpoolController()
+# NumPy and SciPy each have a pool of BLAS threads, and in a fit they would fight for the cores.
+one_blas_thread = partial(ThreadpoolController().limit, limits=1, user_api="blas")
 
 
 def horizon_weights(time: Floats, event: Flags, horizon: float) -> tuple[Floats, Flags]:
@@ -76,8 +78,7 @@ def ridge_path(matrix: Floats, loss: Loss, penalties: Sequence[float]) -> Iterat
 
     for penalty in penalties:
         options = {"gtol": 1e-7, "ftol": 1e-12, "maxiter": 2000}
-        # NumPy and SciPy each have a pool of BLAS threads, and here they would fight for the cores.
-        with _POOLS.limit(limits=1, user_api="blas"):
+        with one_blas_thread():
             coefficients = optimize.minimize(
                 objective, coefficients, (penalty,), "L-BFGS-B", jac=True, options=options
             ).x

@@ -11,11 +11,19 @@ from scipy import special
 
 from survarena_baselines.interface import HeldOut
 from survarena_baselines.tabular.encoding import Encoding
-from survarena_baselines.tabular.likelihoods import Cox, Loss, logistic_loss, ridge_path, score_of
+from survarena_baselines.tabular.likelihoods import (
+    Cox,
+    Loss,
+    logistic_loss,
+    one_blas_thread,
+    ridge_path,
+    score_of,
+)
 from survarena_baselines.tabular.predictors import LinearScore, proportional_curves
 from survarena_cohort.cohort import Cohort
 from survarena_scoring.entry import Entry, Flags, Floats
 from survarena_scoring.protocol import curve_months
+from survarena_scoring.threads import in_threads
 
 FOLDS = 5
 PENALTIES = tuple(np.logspace(5, -1, 13))
@@ -47,10 +55,12 @@ def best_penalty(
     paths = [ridge_path(x[~h], loss_of(time[~h], event[~h]), PENALTIES) for x, h in folds]
     judges = [(loss_of(time[held], event[held]), held) for _, held in folds]
     tried: list[Trial] = []
-    for penalty, *fits in zip(PENALTIES, *paths, strict=True):
+    for penalty in PENALTIES:
+        with one_blas_thread():  # here too, or the threads would each restore another's limit
+            fits = in_threads(next, paths, folds[0][0].size)
         scores = np.empty(len(time))
         for (matrix, held), fit in zip(folds, fits, strict=True):
-            scores[held] = score_of(matrix[held], fit)
+            scores[held] = score_of(matrix, fit)[held]
         tried.append(Trial(sum(judge(scores[held])[0] for judge, held in judges), penalty, scores))
         best = int(np.argmin([trial.loss for trial in tried]))
         if len(tried) - best > PATIENCE and tried[-1].loss > tried[best].loss + 2:
@@ -72,10 +82,11 @@ class LinearModel(BaseModel):
     def fit(cls, train: Cohort, horizon: float) -> Self:
         features, encoding = train.features, Encoding.fit(train.features)
         matrix, binary_loss = encoding.matrix(features), partial(logistic_loss, horizon=horizon)
-        folds = [
-            (Encoding.fit(features[~held]).matrix(features), held)
-            for held in held_out_folds(train, horizon)
-        ]
+        folds = in_threads(
+            lambda held: (Encoding.fit(features[~held]).matrix(features), held),
+            held_out_folds(train, horizon),
+            features.size,
+        )
         _, logistic_penalty, held_out = best_penalty(train, folds, binary_loss)
         [logistic] = ridge_path(matrix, binary_loss(train.time, train.event), [logistic_penalty])
         cox_penalty = best_penalty(train, folds, Cox).penalty

@@ -100,5 +100,4 @@ class StackModel(BaseModel):
             binary.append(part.weight * entry.binary)
             risk.append(part.weight * entry.risk / part.spread)
             curves.append(part.weight * entry.curves)
-        mixed = (np.sum(terms, axis=0) for terms in (binary, risk, curves))
-        return Entry(name, next(mixed), next(mixed), next(mixed), baseline=True)
+        return Entry(name, np.sum(binary, 0), np.sum(risk, 0), np.sum(curves, 0), baseline=True)

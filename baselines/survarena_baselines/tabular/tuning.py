@@ -129,10 +129,8 @@ class TunedModel(BaseModel):
         """The encoding, like the settings, is learnt without the patients that it is judged on."""
         rng, months = np.random.default_rng(seed), curve_months(horizon)
         candidates = _candidates(LEARNERS[name][1], search.candidates, rng)
-        merits, percentiles = (
-            np.zeros(len(candidates)),
-            np.zeros((len(candidates), len(train.time))),
-        )
+        merits = np.zeros(len(candidates))
+        percentiles = np.zeros((len(candidates), len(train.time)))
         for held in held_out(train.event, search.repeats, search.folds, rng):
             matrix = Encoding.fit(train.features[~held]).matrix(train.features)
             problem = Problem(matrix[~held], train.time[~held], train.event[~held], months, seed)

@@ -11,6 +11,7 @@ from survarena_cohort.challenge_file import ChallengeFile, Containers
 from survarena_cohort.cohort import Cohort, is_number
 from survarena_cohort.data_block import Feature
 from survarena_scoring.entry import Floats
+from survarena_scoring.ordering import median
 from survarena_scoring.protocol import Protocol
 
 Sha256 = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
@@ -23,7 +24,7 @@ def rounded(value: float, digits: int) -> float:
 
 def _quantiles(values: Floats) -> list[float]:
     """Never the extremes, which are single patients'."""
-    known = values[~np.isnan(values)]
+    known = np.sort(values[~np.isnan(values)])  # faster than the partitions that follow
     found = np.quantile(known, [0.05, 0.25, 0.5, 0.75, 0.95]) if len(known) else np.zeros(5)
     return [rounded(value, 2) for value in found]
 
@@ -44,7 +45,9 @@ class Expected(BaseModel):
     def of(cls, feature: Feature, values: pd.Series, fill: bool) -> Self:
         known = {"unit": feature.unit, "description": feature.description}
         if is_number(values):
-            middle = rounded(values.median(), 3) if fill and values.count() else None
+            middle = (
+                rounded(median(values.dropna().to_numpy()), 3) if fill and values.count() else None
+            )
             return cls(**known, quantiles=_quantiles(values.to_numpy()), fill=middle)
         counts = dict.fromkeys(feature.levels or [], 0) | values.value_counts().to_dict()
         levels = sorted(map(str, counts), key=lambda level: (counts[level], level))

@@ -20,9 +20,10 @@ Rows = Callable[[], Iterator[list[str]]]
 
 def header_in(rows: Iterable[list[str]], keys: set[str]) -> tuple[tuple[int, int], int]:
     """How well the best opening row fits as a header, and how many rows stand above it."""
-    fits = []
+    fits, numbered = [], any(key[:1].isdigit() for key in keys)
     for row in islice(rows, TITLE_ROWS):
-        found = keys.intersection(map(name_key, row[: Limits.columns]))
+        cells = (c for c in row[: Limits.columns] if numbered or not c.lstrip("-")[:1].isdigit())
+        found = keys.intersection(map(name_key, cells))
         fits.append((len(found), sum(map(bool, row))))
     best = max(fits, default=(0, 0))
     return best, fits.index(best) if fits else 0

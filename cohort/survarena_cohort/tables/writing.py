@@ -4,6 +4,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from survarena_scoring.threads import in_threads
+
+_TEXT = pa.large_string()  # the plain kind ends at 2 GiB
+
 
 def _field(value: object) -> str:
     """Text that a spreadsheet would run as a formula gains a leading apostrophe."""
@@ -15,13 +19,18 @@ def _field(value: object) -> str:
 
 def _fields(values: pd.Series) -> pa.Array:
     if values.dtype.kind in "fiu":
-        return pa.array(values).cast(pa.string()).fill_null("")
+        return pa.array(values).cast(_TEXT).fill_null("")
     pairs = zip(values, values.isna(), strict=True)
-    return pa.array(["" if gap else _field(value) for value, gap in pairs], pa.string())
+    return pa.array(["" if gap else _field(value) for value, gap in pairs], _TEXT)
 
 
 def csv_bytes(frame: pd.DataFrame) -> bytes:
     """Arrow spells numbers ten times as fast as pandas, but its writer would quote every text."""
-    columns = [_fields(values) for _, values in frame.items()]
-    rows = pc.binary_join_element_wise(*columns, ",").to_pylist() if columns else []
-    return "\n".join([",".join(map(_field, frame.columns)), *rows, ""]).encode()
+    columns = in_threads(_fields, [values for _, values in frame.items()], frame.size)
+    joined = (
+        pc.binary_join_element_wise(*columns, pa.scalar(",", _TEXT))
+        if columns
+        else pa.array([], _TEXT)
+    )
+    header = ",".join(map(_field, frame.columns)).encode()
+    return b"\n".join([header, *joined.cast(pa.large_binary()).to_pylist(), b""])

@@ -11,8 +11,9 @@ from survarena_scoring.cpu import block_arrays, censoring_weights, draw_block
 from survarena_scoring.entry import Floats
 from survarena_scoring.intervals import estimates
 from survarena_scoring.lanes import WIDTH, rows
-from survarena_scoring.machine import aligned, compiled, over_ranges
+from survarena_scoring.machine import aligned, compiled
 from survarena_scoring.protocol import Protocol
+from survarena_scoring.threads import over_ranges
 from survarena_scoring.timeline import Layout, Timeline
 
 MOST_BINS = 10

@@ -4,7 +4,6 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy import stats
 
 from survarena_scoring.entry import Floats
 from survarena_scoring.protocol import Z
@@ -17,6 +16,8 @@ def dependence(binary: Floats, feature: Floats) -> dict[str, Any]:
     result: dict[str, Any] = {"patients": patients, "value": None, "low": None, "high": None}
     if patients < 4 or np.ptp(binary) == 0 or np.ptp(feature) == 0:
         return result | {"reason": "it needs four patients, and neither side constant"}
+    from scipy import stats  # which takes a second to load
+
     rho, p = map(float, stats.spearmanr(binary, feature))
     reach = math.tanh(Z * math.sqrt((1 + rho**2 / 2) / (patients - 3)))
     # tanh(atanh(rho) ± x), in the form that holds at rho = ±1 too.

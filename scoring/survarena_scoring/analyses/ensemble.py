@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy import stats
 
 from survarena_scoring.board import replicate_values, summarize
 from survarena_scoring.comparisons import compare
 from survarena_scoring.entry import Entry, Flags, Floats
+from survarena_scoring.ordering import midranks, places_of
 from survarena_scoring.protocol import Protocol
 from survarena_scoring.timeline import Timeline
 
@@ -20,7 +20,7 @@ def average(members: Sequence[Entry]) -> Entry:
     return Entry(
         "ensemble",
         np.mean([member.binary for member in members], axis=0),
-        stats.rankdata([member.risk for member in members], axis=1).mean(axis=0),
+        np.mean([midranks(places_of(member.risk)) for member in members], axis=0),
         np.mean(curves, axis=0) if len(curves) == len(members) else None,
     )
 

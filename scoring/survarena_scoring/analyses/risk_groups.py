@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy import optimize, special, stats
+from scipy import optimize, special
 
 from survarena_scoring.entry import Flags, Floats
 from survarena_scoring.intervals import Estimate, figure
@@ -58,7 +58,7 @@ def _log_rank(at_risk: Floats, events: Floats) -> dict[str, float | None]:
     if not variance:
         return {"chi_square": None, "p": None}
     chi_square = (events[1] - tied * share).sum() ** 2 / variance
-    return {"chi_square": float(chi_square), "p": float(stats.chi2.sf(chi_square, 1))}
+    return {"chi_square": float(chi_square), "p": float(special.chdtrc(1, chi_square))}
 
 
 def risk_groups(timeline: Timeline, high: Flags) -> dict[str, Any]:

@@ -9,10 +9,9 @@ from numpy.typing import NDArray
 
 from survarena_scoring.board import measure
 from survarena_scoring.entry import Entry
-from survarena_scoring.protocol import FEW, MAX_HORIZON, Protocol, ScoringError
+from survarena_scoring.protocol import FEW, MAX_HORIZON, MAX_LEVELS, Protocol, ScoringError
 from survarena_scoring.timeline import Timeline
 
-MAX_LEVELS = 50
 Rows = list[list[dict[str, Any]]]
 
 

@@ -7,8 +7,9 @@ import numpy as np
 from survarena_scoring.cpu import block_arrays, draw_block
 from survarena_scoring.entry import Floats, Indices
 from survarena_scoring.lanes import WIDTH, rows
-from survarena_scoring.machine import compiled, over_ranges
+from survarena_scoring.machine import compiled
 from survarena_scoring.protocol import Protocol
+from survarena_scoring.threads import over_ranges
 from survarena_scoring.timeline import Layout, Timeline
 
 

@@ -87,8 +87,10 @@ def _read(
 def _score_again(session: Session, storage: Storage, phase: Phase, new: Version) -> None:
     """Call this while the challenge still has its old files."""
     old, split = phase.challenge.files, phase.split
-    ids = (set(release.read_ids(storage, f[release.ids_file(split)])) for f in (new.files, old))
-    joined = next(ids) - next(ids)
+    after, before = (
+        release.read_ids(storage, f[release.ids_file(split)]) for f in (new.files, old)
+    )
+    joined = set(after) - set(before)
     inputs = features_file(split), scans_file(split), imaging_file(split)
     other_input = any(old.get(name) != new.files.get(name) for name in inputs)
     for row in session.scalars(select(Submission).filter_by(phase_id=phase.id)).all():

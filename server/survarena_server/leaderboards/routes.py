@@ -31,11 +31,9 @@ def leaderboard(
     Others get the Ladder of a validation phase, and three decimals of a published test phase.
     """
     with access.read(slug) as viewer:
-        chosen, storage = (
-            service.chosen_phase(viewer, phase),
-            access.installation.files(viewer.challenge),
-        )
+        chosen = service.chosen_phase(viewer, phase)
         if analyses:
+            storage = access.installation.files(viewer.challenge)
             content = to_json(service.with_analyses(viewer, chosen, storage))
         else:
             content = service.leaderboard(viewer, chosen).json()

@@ -45,9 +45,8 @@ def visible(viewer: Viewer, last: int | None = None, skip: int = 0) -> list[Subm
     found = select(Submission).join(Phase).where(Phase.challenge_id == viewer.challenge.id)
     if not viewer.organizes:
         found = found.where(Submission.team_id == blinding.require_team(viewer).id)
-    return list(viewer.session.scalars(found.order_by(-Submission.id).offset(skip).limit(last)))[
-        ::-1
-    ]
+    newest = viewer.session.scalars(found.order_by(-Submission.id).offset(skip).limit(last))
+    return list(newest)[::-1]
 
 
 def _require_unpublished(viewer: Viewer) -> None:

@@ -12,7 +12,7 @@ from survarena_scoring.analyses.ensemble import average, ensemble
 from survarena_scoring.board import score_entries
 from survarena_scoring.disclosure import differ_in_few
 from survarena_scoring.entry import Entry
-from survarena_scoring.machine import in_threads
+from survarena_scoring.threads import in_threads
 from survarena_server import blinding
 from survarena_server.challenges.fair_play import inputs_hash
 from survarena_server.challenges.models import Challenge, Phase

@@ -24,11 +24,7 @@ def run(assignment: Assignment) -> None:
     worker, storage = assignment.worker, assignment.storage
     with assignment.installation.read() as session:
         submission = assignment.submission(session)
-        challenge, split, upload = (
-            submission.phase.challenge,
-            submission.phase.split,
-            submission.upload,
-        )
+        challenge, split, upload = assignment.challenge, submission.phase.split, submission.upload
         assert worker.engine and upload and upload.parts
 
     def attempt(split: str) -> Attempt:
