@@ -58,6 +58,7 @@ class Connection:
                 base_url=f"{url}/api/v1",
                 headers={"Authorization": f"Bearer {token}"} if token else {},
                 timeout=httpx.Timeout(600, connect=10),
+                verify=httpx.create_ssl_context(),  # which honours SSL_CERT_FILE for any host
                 # A proxy named in the environment cannot reach this machine's own server.
                 trust_env=httpx.URL(url).host not in LOOPBACK,
             )

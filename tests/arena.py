@@ -37,14 +37,17 @@ class Arena(ExitStack):
         self.installation.broker.prepare()
         self.worker = Worker(self.installation, "test", [Queue.SCORING, Queue.MODELS])
         self.app = create_app(self.installation)
+        self.serve(listener)
+        self.http = self.enter_context(httpx.Client(base_url=self.url, timeout=120))
+
+    def serve(self, listener, **options):
         server = uvicorn.Server(
-            uvicorn.Config(self.app, lifespan="off", log_config=None, ws="none")
+            uvicorn.Config(self.app, lifespan="off", log_config=None, ws="none", **options)
         )
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()
         self.callback(thread.join)
         self.callback(setattr, server, "should_exit", True)
-        self.http = self.enter_context(httpx.Client(base_url=self.url, timeout=120))
         wait_until(lambda: server.started)
 
     def user(self, name, organizer=False):

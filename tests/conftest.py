@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from survarena_worker.garbage import collect_seldom
 from tests import images, services
 from tests.arena import Arena
 
@@ -14,6 +15,7 @@ settings.load_profile("seeded")
 # Tests run two at a time, and the libraries' idle threads would spin on each other's core.
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+collect_seldom()
 
 ROOT = Path(__file__).parents[1]
 

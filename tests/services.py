@@ -119,3 +119,12 @@ class S3(Service):
         name = f"test-{secrets.token_hex(6)}"
         s3fs.S3FileSystem(key=key, secret=secret, endpoint_url=self.url).mkdir(name)
         return f"s3://{name}/survarena"
+
+
+def self_signed(folder):
+    """A certificate for 127.0.0.1, and its key."""
+    certificate, key = folder / "certificate.pem", folder / "key.pem"
+    request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test"
+    files = "-keyout", key, "-out", certificate
+    subprocess.run([*request.split(), "-addext", "subjectAltName=IP:127.0.0.1", *files], check=True)
+    return certificate, key

@@ -15,11 +15,11 @@ def query(server, sql):
 
 
 def busy_server(server, folder, count):
+    """It has had no workers so far, so that they start with all the submissions before them."""
     phases = [{"name": "final", "split": "test", "max_submissions": count}]
-    # Many replicates, so that scoring falls behind the uploads.
-    changes = {"phases": phases, "replicates": 100_000, "permutations": 0, "subgroups": []}
+    changes = {"phases": phases, "replicates": 40_000, "permutations": 0, "subgroups": []}
     organizer, member = server.open_challenge(
-        cohorts.write(folder / "source", cohorts.table(6000), **changes)
+        cohorts.write(folder / "source", cohorts.table(4500), **changes)
     )
     member.download("trial", folder)
     features = pd.read_csv(folder / "test.csv")
@@ -27,6 +27,9 @@ def busy_server(server, folder, count):
         member.submit("trial", cohorts.predictions(features, 1, n), f"m{n}")["id"]
         for n in range(count)
     ]
+    server.stop()
+    server.arguments.remove("--no-workers")
+    server.start()
     wait_until(
         lambda: query(server, "SELECT 1 FROM jobs WHERE kind = 'score' AND state = 'running'")
     )
@@ -35,7 +38,7 @@ def busy_server(server, folder, count):
 
 def test_after_kill_9_of_everything_a_restart_scores_each_accepted_submission_once(tmp_path):
     # So long a lease that only the restart itself can free the running jobs.
-    with Server(tmp_path, env={"SURVARENA_LEASE_SECONDS": "3600"}) as server:
+    with Server(tmp_path, "--no-workers", env={"SURVARENA_LEASE_SECONDS": "3600"}) as server:
         organizer, member, ids = busy_server(server, tmp_path, 10)
         server.kill()
         states = query(server, "SELECT DISTINCT state FROM jobs WHERE kind = 'score'")
@@ -52,7 +55,7 @@ def test_after_kill_9_of_everything_a_restart_scores_each_accepted_submission_on
 
 
 def test_a_killed_worker_is_replaced_and_workers_end_with_their_server(tmp_path):
-    with Server(tmp_path, env={"SURVARENA_LEASE_SECONDS": "3600"}) as server:
+    with Server(tmp_path, "--no-workers", env={"SURVARENA_LEASE_SECONDS": "3600"}) as server:
         _, member, ids = busy_server(server, tmp_path, 6)
         for worker in server.process.children():
             worker.kill()

@@ -1,6 +1,5 @@
 """PostgreSQL, Redis and S3 as others may have set them up."""
 
-import subprocess
 import threading
 from contextlib import closing
 
@@ -52,10 +51,7 @@ def test_another_applications_celery_settings_are_not_ours(redis, monkeypatch):
 
 
 def test_redis_over_tls_must_show_a_trusted_certificate(redis, tmp_path):
-    key, certificate, port = tmp_path / "key", tmp_path / "certificate", free_port()
-    request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test"
-    names = "-addext", "subjectAltName=IP:127.0.0.1"
-    subprocess.run([*request.split(), *names, "-keyout", key, "-out", certificate], check=True)
+    (certificate, key), port = services.self_signed(tmp_path), free_port()
     files = "--tls-cert-file", certificate, "--tls-key-file", key
     with services.Redis("--tls-port", port, "--tls-auth-clients", "no", *files):
         url = f"rediss://127.0.0.1:{port}/0"

@@ -54,7 +54,14 @@ def settled(client, known, truth, slack, curves=True):
         bounds[patient] = (1 - truth[patient],) * 2
         return linprog(np.zeros(patients), **limits, bounds=bounds).success
 
-    return [patient for patient in range(patients) if not could_be_otherwise(patient)]
+    # An assignment far from the truth clears many patients at once, which saves most of the trials.
+    left = np.ones(patients, bool)
+    for _ in range(8):
+        away = np.abs(linprog((2 * truth - 1) * left, **limits, bounds=(0, 1)).x - truth)
+        if away[left].sum() < 0.99:
+            return list(np.flatnonzero(left))
+        left &= away < 1 - 1e-9
+    return [patient for patient in np.flatnonzero(left) if not could_be_otherwise(patient)]
 
 
 def shifted(binary):

@@ -21,6 +21,7 @@ from survarena_baselines.fitting import FittedBaseline
 from survarena_cohort.external.report import Report
 from survarena_cohort.external.signing import signed
 from tests import cohorts
+from tests.services import self_signed
 from tests.sites.hospital import Hospital, asked, closed, definition, table
 
 
@@ -341,3 +342,14 @@ def test_the_order_in_which_a_model_gets_patients_tells_nothing_of_their_outcome
     with mock.patch.object(FittedBaseline, "predict", watched):
         site("run", site.file)
     assert abs(np.corrcoef(given[0][1:], given[0][:-1])[0, 1]) < 0.3
+
+
+def test_a_site_speaks_https_only_to_a_server_that_it_trusts(embedded):
+    certificate, key = self_signed(embedded.folder)
+    listener = socket.create_server(("127.0.0.1", 0))
+    closed(embedded).serve(listener, ssl_certfile=certificate, ssl_keyfile=key)
+    site = asked(embedded, url=f"https://127.0.0.1:{listener.getsockname()[1]}")
+    with pytest.raises(ServerError, match="certificate verify failed"):
+        site("run", site.file)
+    site.env["SSL_CERT_FILE"] = str(certificate)
+    assert site.validate()["patients"] == results(embedded)["sites"][0]["patients"] == 150

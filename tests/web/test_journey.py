@@ -98,7 +98,7 @@ def test_a_whole_challenge(embedded, browser, tmp_path, monkeypatch):
     alpha.go(f"{AT}/team").fill(File=bad, Name_of_the_entry="bad").press("Submit")
     alpha.sees("row 2, column 'binary': '1.2' is not a probability").inspect("team-faults")
     submit(alpha, tmp_path, "validation", "try", 1).press("Only check the file").sees("is valid")
-    submit(alpha, tmp_path, "validation", "try", 1).press("Submit").sees("Team's score: 0.")
+    alpha.press("Submit").sees("Team's score: 0.")
     alpha.sees("19 of 20").go(f"{AT}/leaderboard").sees("Alpha lab").inspect("ladder")
     organizer.go(f"{AT}/manage").press("Close phase practice")
 

@@ -129,8 +129,13 @@ def read_split(storage: Storage, challenge: Challenge, split: str) -> Cohort:
     return _read_split(storage, files[COHORT], files.get(imaging_file(split)), split)
 
 
+@lru_cache(maxsize=4)
+def _read_brief(storage: Storage, digest: str) -> Brief:
+    return Brief.model_validate_json(storage.get(digest))
+
+
 def read_brief(storage: Storage, challenge: Challenge) -> Brief:
-    return Brief.model_validate_json(storage.get(challenge.files[BRIEF]))
+    return _read_brief(storage, challenge.files[BRIEF])
 
 
 def splits_of(challenge: Challenge) -> list[str]:

@@ -33,7 +33,7 @@ def _column(part: Cohort, everyone: pd.DataFrame, brief: Brief) -> dict[str, str
         values, label = part.features[name], name + (f", {expected.unit}" if expected.unit else "")
         if is_number(values):
             text = "{:g} ({:g} to {:g})".format(
-                *(rounded(float(values.quantile(q)), 3) for q in (0.5, 0.25, 0.75))
+                *(rounded(value, 3) for value in values.quantile([0.5, 0.25, 0.75]))
             )
             rows[f"{label}: median (IQR)"] = text if values.count() else ""
         else:

@@ -25,10 +25,10 @@ function dress(region) {
   showRelevant();
 }
 
-function showProblems(form, button, problems) {
+function showInForm(form, button, message) {
   const place = form.matches(".inline, .beside") ? form : button || form.lastElementChild;
-  place.before(problems);
-  problems.focus();
+  place.before(message);
+  message.focus();
 }
 
 function showPage(page, address) {
@@ -56,11 +56,13 @@ function send(form, button) {
     form.ariaBusy = null;
     const page = parsed(request.responseText);
     if (request.status === 200 && !request.getResponseHeader("X-Refused")) {
+      // After a mere check the form stays, with its file still chosen.
+      if (action.endsWith("?dry_run=true")) return showInForm(form, button, page.querySelector(".said"));
       return showPage(page, request.responseURL === action && page.querySelector(".secret") ? null : request.responseURL);
     }
     const silent = Object.assign(document.createElement("div"), { className: "problems", role: "alert", tabIndex: -1 });
     silent.textContent = `The server did not take this (status ${request.status}). Try again.`;
-    showProblems(form, button, page.querySelector(".problems") || silent);
+    showInForm(form, button, page.querySelector(".problems") || silent);
   };
   for (const old of all(".problems, .said")) old.remove();
   form.ariaBusy = "true";
