@@ -1,6 +1,5 @@
 """The result of scoring, whether it was computed here or fetched from a server."""
 
-import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -41,7 +40,9 @@ class Leaderboard:
 
     def to_dict(self) -> Row:
         """The JSON that `survarena score --json` and the REST API give."""
-        return dict(json.loads(json.dumps(self._board)))  # a copy, and faster than `deepcopy`
+        from pydantic_core import from_json, to_json
+
+        return dict(from_json(to_json(self._board)))  # a copy, and far faster than `deepcopy`
 
     def to_frame(self) -> "pd.DataFrame":
         """A row for each entry, best first. A metric has `auroc`, `auroc_low` and `auroc_high`."""

@@ -1,12 +1,12 @@
 """Results as one HTML file that needs no network, with their tables as CSV."""
 
-import json
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import jinja2
 import pandas as pd
+from pydantic_core import to_json
 
 from survarena_cohort.tables import csv_bytes
 from survarena_server.pages.rendering import environment
@@ -30,7 +30,7 @@ def write_page(
     folder.mkdir(parents=True, exist_ok=True)
     for name, table in tables.items():
         (folder / f"{name}.csv").write_bytes(csv_bytes(table))
-    (folder / "results.json").write_text(json.dumps(results))
+    (folder / "results.json").write_bytes(to_json(results))
     (folder / "report.html").write_text(text, encoding="utf-8")
     return folder / "report.html"
 

@@ -3,8 +3,10 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
-from typing import Literal
+from typing import Literal, get_args
+
+import pyarrow as pa
+import pyarrow.compute as pc
 
 Decimal = Literal[".", ","]
 _OTHER = {".": ",", ",": "."}
@@ -16,7 +18,9 @@ _GRAMMAR = {
     for mark, other in _OTHER.items()
 }
 # A cell that can only be read one way, such as 0,5 or 12.75.
-_TELLING = re.compile(r"-?(?:\d+([.,])(?:\d{1,2}|\d{4,})|0([.,])\d+)")
+_TELLING: dict[Decimal, str] = {
+    mark: rf"^\s*-?(\d+[{mark}](\d{{1,2}}|\d{{4,}})|0[{mark}]\d+)\s*$" for mark in get_args(Decimal)
+}
 
 
 def read_as(text: str, mark: str) -> float:
@@ -28,11 +32,14 @@ def read_as(text: str, mark: str) -> float:
     return value if math.isfinite(value) else math.nan
 
 
-def mark_in_use(cells: Iterable[str]) -> Decimal | None:
+def mark_in_use(cells: pa.Array) -> Decimal | None:
     """The decimal mark of these cells, if those that show one agree."""
-    matches = (_TELLING.fullmatch(cell.strip()) for cell in cells)
-    marks = {match[1] or match[2] for match in matches if match}
-    return "." if marks == {"."} else "," if marks == {","} else None
+    marks = [
+        mark
+        for mark, telling in _TELLING.items()
+        if pc.match_substring_regex(cells, telling).true_count
+    ]
+    return marks[0] if len(marks) == 1 else None
 
 
 def read_numbers(texts: list[str], table_mark: Decimal | None) -> tuple[list[float], list[bool]]:

@@ -73,4 +73,4 @@ def from_rows(file: str, source: Rows, keys: set[str], limits: Limits, ragged: b
 
 def of_texts(file: str, names: list[str], columns: list[pa.Array], rows: Indices) -> Table:
     sample = pa.concat_arrays([column[: 1 + 2000 // len(names)] for column in columns])
-    return Table(file, names, columns, rows, mark_in_use(sample.to_pylist()))
+    return Table(file, names, columns, rows, mark_in_use(sample))

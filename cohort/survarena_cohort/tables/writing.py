@@ -1,11 +1,14 @@
 """CSV files that are safe to open in a spreadsheet."""
 
+import re
+
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from survarena_scoring.threads import in_threads
 
+_NEEDS_QUOTES = re.compile('[,"\r\n]')
 _TEXT = pa.large_string()  # the plain kind ends at 2 GiB
 
 
@@ -14,13 +17,13 @@ def _field(value: object) -> str:
     text = str(value)
     if isinstance(value, str) and len(text) > 1 and text[0] in "=+-@\t\r":
         text = f"'{text}"
-    return '"' + text.replace('"', '""') + '"' if any(mark in text for mark in ',"\r\n') else text
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
 
 def _fields(values: pd.Series) -> pa.Array:
     if values.dtype.kind in "fiu":
         return pa.array(values).cast(_TEXT).fill_null("")
-    pairs = zip(values, values.isna(), strict=True)
+    pairs = zip(values.tolist(), values.isna().tolist(), strict=True)
     return pa.array(["" if gap else _field(value) for value, gap in pairs], _TEXT)
 
 
