@@ -1,7 +1,8 @@
 """Build and start docker-compose.yml under podman-compose, and run a challenge on it.
 
 Run as root on Debian, with debootstrap. No registry is used: the Python, PostgreSQL and Redis
-images are stand-ins made from Debian's packages, and the services share the host's network.
+images are stand-ins made from Debian's packages, and the services share the host's network. `EXTRAS`
+in the environment chooses the image's extras.
 """
 
 import os
@@ -43,7 +44,7 @@ def debian_image(engine: Engine, folder: Path) -> None:
         ["apt-get", "indextargets", "--format", "$(REPO_URI) $(RELEASE)"], text=True
     )
     mirror, release = listing.split()[:2]
-    packages = "--include=python3,python3-venv,postgresql,redis-server,ca-certificates"
+    packages = "--include=python3-dev,python3-venv,postgresql,redis-server,ca-certificates"
     subprocess.run(
         ["debootstrap", "--variant=minbase", packages, release, folder, mirror],
         check=True,

@@ -197,7 +197,8 @@ class Column:
             mark, values = ",", _as_floats(cells := pc.replace_substring(cells, ",", "."))
         if values is None or self.decimal == mark:
             return values
-        return values if _all_grouped(cells[:64]) is False or not _all_grouped(cells) else None
+        doubtful = _all_grouped(cells[:64]) is not False and _all_grouped(cells)
+        return None if doubtful else values
 
     def _read(
         self,

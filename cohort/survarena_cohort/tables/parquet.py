@@ -26,7 +26,7 @@ def _page_sizes(stream: io.BytesIO, chunk: Any) -> Iterator[int]:
     """Arrow allocates what each page's header asks for, whatever total the footer claims."""
     start = min(filter(None, (chunk.dictionary_page_offset, chunk.data_page_offset)), default=0)
     stream.seek(start)
-    while stream.tell() < start + chunk.total_compressed_size:
+    while (page := stream.tell()) < start + chunk.total_compressed_size:
         header, sizes = _Header(TFileObjectTransport(stream)), {}
         header.readStructBegin()
         while (field := header.readFieldBegin())[1] != TType.STOP:
@@ -35,8 +35,8 @@ def _page_sizes(stream: io.BytesIO, chunk: Any) -> Iterator[int]:
             else:
                 header.skip(field[1])
             header.readFieldEnd()
-        yield max(sizes[_EXPANDED], sizes[_STORED], 1000)  # so that their number is bounded too
         stream.seek(sizes[_STORED], io.SEEK_CUR)
+        yield max(sizes[_EXPANDED], stream.tell() - page, 1000)  # which bounds this walk too
 
 
 def from_parquet(upload: Upload, limits: Limits) -> Table:

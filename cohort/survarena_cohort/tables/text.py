@@ -53,12 +53,10 @@ def _regular(file: str, text: str, reader: Any, above: int, limits: Limits) -> T
     """The usual file, whose rows are all as long as its header, at Arrow's speed."""
     names, content = next(islice(reader, above, None), [""]), text.encode()
     lines = content.count(b"\n") + content.count(b"\r") - content.count(b"\r\n")
-    within = lines < limits.rows and len(names) <= limits.columns
-    # To Arrow, a quote that follows a space is part of the value.
-    if (
-        not (within and lines * len(names) <= limits.cells and "".join(names[-1:]).strip())
-        or ' "' in text
-    ):
+    if lines >= limits.rows or len(names) > limits.columns or lines * len(names) > limits.cells:
+        return None
+    # Arrow would keep unnamed columns at the end, and quotes that follow a space.
+    if not (names and names[-1].strip()) or ' "' in text:
         return None
     labels = list(map(str, range(len(names))))
     try:
