@@ -1,8 +1,8 @@
 """Build and start docker-compose.yml under podman-compose, and run a challenge on it.
 
 Run as root on Debian, with debootstrap. No registry is used: the Python, PostgreSQL and Redis
-images are stand-ins made from Debian's packages, and the services share the host's network. `EXTRAS`
-in the environment chooses the image's extras.
+images are stand-ins made from Debian's packages, and the services share the host's network.
+`EXTRAS` in the environment chooses the image's extras.
 """
 
 import os
