@@ -18,6 +18,7 @@ from survarena_scoring.bootstrap import bootstrap
 from survarena_scoring.entry import Entry
 from survarena_scoring.intervals import figure
 from survarena_scoring.kaplan_meier import kaplan_meier
+from survarena_scoring.machine import batches
 from survarena_scoring.ordering import median
 from survarena_scoring.protocol import FEW, MAX_LEVELS, Z
 from survarena_scoring.threads import in_threads
@@ -74,7 +75,7 @@ def _describe_features(cohort: Cohort, train: Cohort, horizon: float) -> list[di
             score = level_means(pd.factorize(values, use_na_sentinel=False)[0], case)
         entries.append(Entry(str(name), score, score))
     timeline = Timeline(train.time, train.event, horizon)
-    shares = [entries[start : start + 32] for start in range(0, len(entries), 32)]
+    shares = [entries[batch] for batch in batches(len(entries), 0, most=32)]
     found = in_threads(lambda share: bootstrap(timeline, share, ["auroc"])[:, 0, 0], shares)
     aurocs = [auroc for share in found for auroc in share]
     return [

@@ -51,12 +51,13 @@ def from_text(upload: Upload, keys: set[str], limits: Limits) -> Table:
 
 def _regular(file: str, text: str, reader: Any, above: int, limits: Limits) -> Table | None:
     """The usual file, whose rows are all as long as its header, at Arrow's speed."""
-    names, content = next(islice(reader, above, None), [""]), text.encode()
-    lines = content.count(b"\n") + content.count(b"\r") - content.count(b"\r\n")
-    if lines >= limits.rows or len(names) > limits.columns or lines * len(names) > limits.cells:
-        return None
+    names = next(islice(reader, above, None), [""])
     # Arrow would keep unnamed columns at the end, and quotes that follow a space.
     if not (names and names[-1].strip()) or ' "' in text:
+        return None
+    content = text.encode()
+    lines = content.count(b"\n") + content.count(b"\r") - content.count(b"\r\n")
+    if lines >= limits.rows or len(names) > limits.columns or lines * len(names) > limits.cells:
         return None
     labels = list(map(str, range(len(names))))
     try:
