@@ -137,6 +137,9 @@ def test_a_near_copy_of_a_baseline_is_compared_with_it_only_for_organizers(embed
     for name in ("alpha", "organizer"):
         assert embedded.as_user(name, "GET", "/challenges/trial/leaderboard").is_success
     embedded.keep_working()
+    ids = {e["name"]: e["id"] for e in embedded.alpha.leaderboard("trial").to_dict()["entries"]}
+    assert embedded.alpha.entry("trial", ids["nudged"])["comparisons"] == []
+    assert embedded.alpha.compare("trial", ids["nudged"], ids["clinical"])["withheld"]
     export = embedded.organizer.export("trial", embedded.folder / "all.zip")
     assert survarena.verify(export)["problems"] == []
 

@@ -25,8 +25,9 @@ function dress(region) {
   showRelevant();
 }
 
-function showInForm(form, button, message) {
-  const place = form.matches(".inline, .beside") ? form : button || form.lastElementChild;
+function showInForm(form, message) {
+  const firstButton = form.querySelector("button:not([type=button])");
+  const place = form.matches(".inline, .beside") ? form : firstButton || form.lastElementChild;
   place.before(message);
   message.focus();
 }
@@ -57,12 +58,12 @@ function send(form, button) {
     const page = parsed(request.responseText);
     if (request.status === 200 && !request.getResponseHeader("X-Refused")) {
       // After a mere check the form stays, with its file still chosen.
-      if (action.endsWith("?dry_run=true")) return showInForm(form, button, page.querySelector(".said"));
+      if (action.endsWith("?dry_run=true")) return showInForm(form, page.querySelector(".said"));
       return showPage(page, request.responseURL === action && page.querySelector(".secret") ? null : request.responseURL);
     }
     const silent = Object.assign(document.createElement("div"), { className: "problems", role: "alert", tabIndex: -1 });
     silent.textContent = `The server did not take this (status ${request.status}). Try again.`;
-    showInForm(form, button, page.querySelector(".problems") || silent);
+    showInForm(form, page.querySelector(".problems") || silent);
   };
   for (const old of all(".problems, .said")) old.remove();
   form.ariaBusy = "true";
